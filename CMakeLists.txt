@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(dpu-offload VERSION 1.0.0 LANGUAGES C CXX)
+project(dpu-offload VERSION 1.1.0 LANGUAGES C CXX)
 
 option(DPUO_HOST "Build the host part: plugin, command, client library, MPI interposer" ON)
 option(DPUO_DPU "Build the DPU part: agent and daemon" ON)
@@ -25,12 +25,12 @@ function(dpuo_add_folders)
   endforeach()
 endfunction()
 
-dpuo_add_folders(common common/ucx common/data config launcher docs/man contrib)
+dpuo_add_folders(common common/ucx common/operation common/protocol config launcher docs/man contrib)
 if(DPUO_DPU)
   dpuo_add_folders(daemon)
 endif()
 if(DPUO_HOST)
-  dpuo_add_folders(spank client client/mpi client/bench)
+  dpuo_add_folders(spank client client/mpi client/ucc client/bench)
 endif()
 
 if(DPUO_TESTS)
@@ -41,5 +41,5 @@ if(DPUO_TESTS)
   include(Tests)
   dpuo_add_folders(
     tests/unit/common tests/unit/config tests/unit/launcher tests/unit/daemon tests/unit/client
-    tests/unit/mpi tests/programs tests/cluster tests/mpi tests/fuzz)
+    tests/unit/mpi tests/programs tests/cluster tests/mpi tests/verbs tests/fuzz)
 endif()

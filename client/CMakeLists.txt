@@ -1,16 +1,24 @@
 # PMIx is opened at run time, so that an MPI with its own copy never meets a second one.
 pkg_check_modules(PMIX REQUIRED pmix)
 
+# A rank's session, for the C API and the MPI interposer.
+add_library(dpuo_client STATIC
+  memory/memory_service.cpp memory/own_block.cpp session/connection.cpp session/notifier.cpp
+  session/progress.cpp session/session.cpp session/wire_up.cpp)
+target_include_directories(dpuo_client PUBLIC include)
+target_link_libraries(dpuo_client PUBLIC dpuo_data dpuo_rank_setup Threads::Threads)
+
 add_library(dpu_offload SHARED
-  api.cpp api_collectives.cpp boundary.cpp connection.cpp context.cpp memory_service.cpp
-  notifier.cpp pmix.cpp progress.cpp wire_up.cpp)
+  api/api.cpp api/boundary.cpp api/collectives.cpp api/describe.cpp api/handles.cpp
+  api/messages.cpp session/pmix.cpp)
 target_include_directories(dpu_offload
   PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>"
          "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")
 target_include_directories(dpu_offload SYSTEM PRIVATE ${PMIX_INCLUDE_DIRS})
-target_link_libraries(dpu_offload PRIVATE dpuo_data dpuo_rank_setup Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(dpu_offload PRIVATE dpuo_client)
+dpuo_guest_library(dpu_offload)
 target_link_options(dpu_offload PRIVATE
-  "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map" LINKER:-z,nodelete)
+  "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map")
 set_target_properties(dpu_offload PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 add_library(dpu-offload::dpu_offload ALIAS dpu_offload)

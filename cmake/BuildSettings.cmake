@@ -26,7 +26,8 @@ if(DPUO_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
 endif()
 
 # The parts find each other by relative path, so a tree works under any prefix.
-set(CMAKE_INSTALL_LIBDIR lib CACHE PATH "Library folder, one level below the prefix")
+# As a PATH, a value from the command line would be made absolute.
+set(CMAKE_INSTALL_LIBDIR lib CACHE STRING "Library folder, one level below the prefix")
 if(CMAKE_INSTALL_LIBDIR MATCHES "/")
   message(FATAL_ERROR "CMAKE_INSTALL_LIBDIR must be one level below the prefix, as lib or lib64")
 endif()
@@ -47,6 +48,17 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LES
   # GCC 12 warns falsely about std::string's operator+ (GCC bug 105329).
   add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wno-restrict>")
 endif()
+
+# dpuo_guest_library(TARGET [LINK_OPTION...]): for a library that runs in a user's program. That may
+# bring any UCX and any C++ runtime, before or after us, so it asks the dynamic linker for neither.
+function(dpuo_guest_library target)
+  target_link_libraries(${target} PRIVATE dpuo_ucx_on_demand)
+  target_link_options(${target} PRIVATE LINKER:-z,nodelete)
+  if(NOT DPUO_SANITIZE)
+    target_link_options(${target} PRIVATE -static-libstdc++ ${ARGN} LINKER:--no-undefined)
+  endif()
+endfunction()
+
 if(DPUO_TRACE)
   add_compile_definitions(DPUO_TRACE)
 endif()

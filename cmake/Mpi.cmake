@@ -1,5 +1,5 @@
 # Finds every MPI that is installed, side by side, which CMake's FindMPI cannot do. Sets DPUO_MPIS,
-# and makes for each NAME in it the targets dpuo_NAME_headers and dpuo_NAME.
+# and makes for each NAME in it the target dpuo_NAME. Only benchmarks and tests need them.
 include_guard(GLOBAL)
 
 set(found "")
@@ -9,14 +9,13 @@ foreach(pair openmpi:ompi-c mpich:mpich)
   list(GET pair 1 module)
   pkg_check_modules(DPUO_MPI_${name} QUIET ${module}>=4.0)
   if(NOT DPUO_MPI_${name}_FOUND)
-    message(STATUS "No ${name} 4.0 or later (pkg-config module ${module}): programs that use it will not offload")
+    message(STATUS "No ${name} 4.0 or later (pkg-config module ${module}): its benchmarks and tests are left out")
     continue()
   endif()
   list(APPEND found ${name})
-  add_library(dpuo_${name}_headers INTERFACE)
-  target_include_directories(dpuo_${name}_headers SYSTEM INTERFACE ${DPUO_MPI_${name}_INCLUDE_DIRS})
-  target_compile_definitions(dpuo_${name}_headers INTERFACE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
   add_library(dpuo_${name} INTERFACE)
-  target_link_libraries(dpuo_${name} INTERFACE dpuo_${name}_headers ${DPUO_MPI_${name}_LINK_LIBRARIES})
+  target_include_directories(dpuo_${name} SYSTEM INTERFACE ${DPUO_MPI_${name}_INCLUDE_DIRS})
+  target_compile_definitions(dpuo_${name} INTERFACE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
+  target_link_libraries(dpuo_${name} INTERFACE ${DPUO_MPI_${name}_LINK_LIBRARIES})
 endforeach()
 set(DPUO_MPIS "${found}" CACHE INTERNAL "")

@@ -17,5 +17,7 @@ function(dpuo_unit_test name)
   target_compile_definitions(${name} PRIVATE DPUO_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   # Optimising GoogleTest's macros takes longer than running the tests.
   target_compile_options(${name} PRIVATE -O0)
-  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 300)
+  # The library's private UCX is out of a test's reach, so only its output shows a complaint.
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
+    PROPERTIES TIMEOUT 300 FAIL_REGULAR_EXPRESSION "UCX  (WARN|ERROR)")
 endfunction()

@@ -1,13 +1,18 @@
 # What the plugin and the ranks need: no library but libc and the C++ runtime.
 add_library(dpuo_rank_setup STATIC
-  config_text.cpp endpoint_file.cpp host_list.cpp name_index.cpp node_setup.cpp options.cpp
-  rank_setup.cpp variables.cpp)
+  job/launcher_call.cpp job/node_setup.cpp job/options.cpp job/rank_setup.cpp job/variables.cpp
+  v1/endpoint_file.cpp)
 target_link_libraries(dpuo_rank_setup PUBLIC dpuo_common)
 
 find_package(tomlplusplus 3 REQUIRED)
 add_library(dpuo_config STATIC
-  agent_config.cpp node_map.cpp site_config.cpp site_writer.cpp toml_table.cpp)
-target_link_libraries(dpuo_config PUBLIC dpuo_rank_setup PRIVATE tomlplusplus::tomlplusplus)
+  site/agent_config.cpp site/node_map.cpp site/site_config.cpp site/site_writer.cpp
+  site/toml_table.cpp)
+target_link_libraries(dpuo_config PUBLIC dpuo_rank_setup)
+option(DPUO_EMBED_TOML "Compile toml++ in from its headers, which the compiler must find" OFF)
+if(NOT DPUO_EMBED_TOML)
+  target_link_libraries(dpuo_config PRIVATE tomlplusplus::tomlplusplus)
+endif()
 
 install(FILES samples/site.toml samples/site-full.toml
         DESTINATION "${CMAKE_INSTALL_DATADIR}/dpu-offload/samples" COMPONENT plugin)

@@ -1,18 +1,18 @@
 find_package(OpenSSL 1.1.1 REQUIRED)
 find_package(CLI11 2 REQUIRED)
-pkg_check_modules(HWLOC REQUIRED IMPORTED_TARGET hwloc>=2.1)
 
 # The plugin links this, so it may need nothing but libc and the C++ runtime.
-add_library(dpuo_request STATIC request.cpp resident.cpp)
-target_link_libraries(dpuo_request PUBLIC dpuo_rank_setup)
+add_library(dpuo_launcher_protocol STATIC
+  protocol/ask_launcher.cpp protocol/plugin_arguments.cpp protocol/rank_variables.cpp
+  protocol/resident.cpp)
+target_link_libraries(dpuo_launcher_protocol PUBLIC dpuo_rank_setup)
 
 # What the launcher and the agent share.
 add_library(dpuo_control STATIC
-  proc_info.cpp topology.cpp
   transport/channel.cpp transport/keys.cpp transport/ssh.cpp transport/stream.cpp transport/tls.cpp)
 target_link_libraries(dpuo_control
-  PUBLIC dpuo_request dpuo_config dpuo_crypto
-  PRIVATE OpenSSL::SSL PkgConfig::HWLOC)
+  PUBLIC dpuo_launcher_protocol dpuo_config dpuo_crypto dpuo_machine
+  PRIVATE OpenSSL::SSL)
 
 # Argument parsing and JSON are slow to optimise, and run once.
 set_source_files_properties(agent/main.cpp host/accounting.cpp PROPERTIES COMPILE_OPTIONS -O0)
@@ -20,11 +20,11 @@ set_source_files_properties(agent/main.cpp host/accounting.cpp PROPERTIES COMPIL
 if(DPUO_HOST)
   find_package(nlohmann_json 3.9 REQUIRED)
   add_library(dpuo_launcher STATIC
-    parallel.cpp
-    host/accounting.cpp host/agent_link.cpp host/instance_start.cpp host/job.cpp host/job_end.cpp
-    host/job_log.cpp host/job_start.cpp host/job_table.cpp host/keeper.cpp host/launcher.cpp
-    host/leases.cpp host/leave_job.cpp host/locality.cpp host/plan.cpp host/requests.cpp
-    host/read_grant.cpp host/site_cache.cpp host/slurm_state.cpp host/status.cpp)
+    host/accounting.cpp host/admission.cpp host/agent_link.cpp host/deferred.cpp
+    host/instance_start.cpp host/job.cpp host/job_end.cpp host/job_log.cpp host/job_table.cpp
+    host/keeper.cpp host/launcher.cpp host/leases.cpp host/leave_job.cpp host/locality.cpp
+    host/places.cpp host/plan.cpp host/read_grant.cpp host/requests.cpp host/site_cache.cpp
+    host/slurm_state.cpp host/status.cpp host/step_start.cpp)
   target_link_libraries(dpuo_launcher
     PUBLIC dpuo_control Threads::Threads nlohmann_json::nlohmann_json)
 
@@ -40,7 +40,7 @@ if(DPUO_HOST)
   add_executable(dpu-offload
     cli/config_commands.cpp cli/container_mounts.cpp cli/doctor_command.cpp cli/hand_commands.cpp
     cli/key_commands.cpp cli/logs_command.cpp cli/main.cpp cli/output.cpp cli/remote.cpp
-    cli/run_command.cpp cli/status_command.cpp)
+    cli/run_command.cpp cli/status_command.cpp cli/usage_command.cpp)
   target_include_directories(dpu-offload PRIVATE "${PROJECT_BINARY_DIR}")
   target_link_libraries(dpu-offload PRIVATE dpuo_doctor CLI11::CLI11)
   target_compile_options(dpu-offload PRIVATE -O0)

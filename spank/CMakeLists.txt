@@ -4,7 +4,7 @@ add_library(spank_dpu_offload MODULE
   installation.cpp job_script.cpp option.cpp plugin.cpp refusal.cpp slurm.cpp step.cpp
   task_environment.cpp)
 target_include_directories(spank_dpu_offload SYSTEM PRIVATE "${SLURM_INCLUDE_DIR}")
-target_link_libraries(spank_dpu_offload PRIVATE dpuo_request ${CMAKE_DL_LIBS})
+target_link_libraries(spank_dpu_offload PRIVATE dpuo_launcher_protocol ${CMAKE_DL_LIBS})
 
 # srun loads the plugin under the user's LD_LIBRARY_PATH, which may hold any libstdc++ or none.
 # Slurm's own symbols come from the program that loads it, and lazily, since doctor has none of them.

@@ -1,17 +1,17 @@
 #include "spank/installation.hpp"
 
 #include <dlfcn.h>
-#include <unistd.h>
 
 #include <cstdlib>
 
-#include "common/file.hpp"
-#include "common/text.hpp"
+#include "common/sys/file.hpp"
+#include "common/text/text.hpp"
+#include "launcher/protocol/ask_launcher.hpp"
 
-namespace dpuo {
+namespace dpuo::spank {
 
-PluginArguments plugin_arguments(const Call& call) {
-  return parse_plugin_arguments({call.arguments.begin(), call.arguments.end()});
+launcher::PluginArguments plugin_arguments(const Call& call) {
+  return launcher::parse_plugin_arguments({call.arguments.begin(), call.arguments.end()});
 }
 
 std::string install_prefix() {
@@ -26,20 +26,21 @@ std::string install_prefix() {
 }
 
 Frame tell_launcher(const Frame& request, Deadline deadline) {
-  return ask_launcher(install_prefix() + "/bin/dpu-offload", request, deadline);
+  return launcher::ask_launcher(install_prefix() + "/bin/dpu-offload", request, deadline);
 }
 
-StepRequest new_request(const Call& call, const std::optional<std::string>& option) {
-  const PluginArguments arguments = plugin_arguments(call);
+launcher::Step describe_step(const Call& call, launcher::Caller caller,
+                             const std::optional<std::string>& option) {
+  const launcher::PluginArguments arguments = plugin_arguments(call);
   if (!arguments.error.empty()) throw Error(Errc::system, arguments.error);
   return {.config_path = arguments.config_path,
           .slurm_conf = get_variable("SLURM_CONF").value_or(""),
+          .caller = caller,
           .job = call.item<uint32_t>(S_JOB_ID),
           .uid = call.item<uid_t>(S_JOB_UID),
           .gid = call.item<gid_t>(S_JOB_GID),
-          .owner_pid = getpid(),
-          .options = option.value_or(""),
+          .options = option.value_or(arguments.default_options),
           .asked = option.has_value()};
 }
 
-}  // namespace dpuo
+}  // namespace dpuo::spank

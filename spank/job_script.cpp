@@ -1,33 +1,46 @@
 #include "spank/job_script.hpp"
 
-#include "common/file.hpp"
-#include "common/text.hpp"
-#include "config/options.hpp"
+#include "common/sys/file.hpp"
+#include "common/text/text.hpp"
+#include "config/job/options.hpp"
 #include "spank/installation.hpp"
 #include "spank/option.hpp"
 
-namespace dpuo {
+namespace dpuo::spank {
+namespace {
 
 // Well under Slurm's BatchStartTimeout. The launcher carries on after it, and a step waits again.
 constexpr std::chrono::seconds kScriptPatience{5};
 
+// namespace/linux does not start without this file, and may give each job a PID namespace.
+bool jobs_may_have_own_pids() {
+  const std::string slurm_conf = get_variable("SLURM_CONF").value_or("/etc/slurm/slurm.conf");
+  return file_exists(parent_folder(slurm_conf) + "/namespace.yaml");
+}
+
+}  // namespace
+
 void run_prolog(const Call& call) {
+  // A step in such a namespace cannot start the launcher, and any job may yet have one that asks.
+  if (jobs_may_have_own_pids()) tell_launcher(to_frame(Done{}), kScriptPatience);
+
   const std::optional<std::string> option = prolog_option(call);
-  if (option ? parse_options(*option).off : !plugin_arguments(call).default_on) return;
-  StepRequest request = new_request(call, option);
-  request.caller = Caller::prolog;
-  request.wait = true;
+  const launcher::PluginArguments arguments = plugin_arguments(call);
+  if (!option && !arguments.default_on) return;
+  const Options options = parse_options(option.value_or(arguments.default_options));
+  if (options.off || options.advise) return;
+  launcher::Step step = describe_step(call, launcher::Caller::prolog, option);
   // slurmd sets this from the job's credential. Its SLURM_JOB_NODELIST may be srun's word.
-  request.partition = get_variable("SLURM_JOB_PARTITION").value_or("");
+  step.partition = get_variable("SLURM_JOB_PARTITION").value_or("");
 
   // Whatever fails here, the job's first step on this node tries again and reports.
-  tell_launcher(to_frame(request), kScriptPatience).expect(StepReply::kType);
+  tell_launcher(to_frame(launcher::PrepareJob{step}), kScriptPatience).expect(Done::kType);
 }
 
 void run_epilog(const Call& call) {
   const auto job = call.item<uint32_t>(S_JOB_ID);
-  if (!file_exists(job_folder(job))) return;
-  tell_launcher(to_frame(EndJob{job}), kScriptPatience).expect(Done::kType);
+  if (!file_exists(launcher::job_folder(job))) return;
+  tell_launcher(to_frame(launcher::EndJob{job}), kScriptPatience).expect(Done::kType);
 }
 
-}  // namespace dpuo
+}  // namespace dpuo::spank

@@ -2,9 +2,9 @@
 
 #include "spank/slurm.hpp"
 
-namespace dpuo {
+namespace dpuo::spank {
 
 void run_prolog(const Call& call);
 void run_epilog(const Call& call);
 
-}  // namespace dpuo
+}  // namespace dpuo::spank

@@ -3,10 +3,10 @@
 #include <cstdlib>
 #include <utility>
 
-#include "common/text.hpp"
-#include "config/options.hpp"
+#include "common/text/text.hpp"
+#include "config/job/options.hpp"
 
-namespace dpuo {
+namespace dpuo::spank {
 namespace {
 
 constexpr const char* kUserVariable = "SLURM_DPU_OFFLOAD";
@@ -32,9 +32,10 @@ spank_option* option_entry() {
   static char name[] = "dpu-offload";
   static char argument[] = "ITEMS";
   static char usage[] =
-      "Run MPI collectives on each node's DPU. ITEMS is off, or any of mode=require|prefer, "
-      "procs=N, service=NAME, min-size=SIZE, mpi=on|off, blocking=on|off and report, with commas "
-      "between.";
+      "Move MPI messages and collectives on each node's DPU. ITEMS is off, or any of "
+      "mode=require|prefer, procs=N|auto, service=NAME, min-size=SIZE, mpi=on|off, p2p=on|off, "
+      "ucc=on|off, blocking=on|off, when=faster|always, advise, report and report-file=PATH, with "
+      "commas between.";
   constexpr int kOptionalArgument = 2;
   static spank_option entry{name, argument, usage, kOptionalArgument, 0, on_option};
   return &entry;
@@ -75,4 +76,4 @@ std::optional<std::string> step_option(const Call& call) {
   return given ? given : call.variable(kInheritedVariable);
 }
 
-}  // namespace dpuo
+}  // namespace dpuo::spank

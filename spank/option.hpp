@@ -3,7 +3,7 @@
 #include "spank/slurm.hpp"
 
 // The --dpu-offload option, on its way from the user to the prolog and the steps.
-namespace dpuo {
+namespace dpuo::spank {
 
 void register_option(const Call& call);
 
@@ -15,4 +15,4 @@ void submit_option(const Call& call);
 std::optional<std::string> prolog_option(const Call& call);
 std::optional<std::string> step_option(const Call& call);
 
-}  // namespace dpuo
+}  // namespace dpuo::spank

@@ -1,7 +1,8 @@
 // Slurm's entry points. Each sends its context to the file that handles it, and lets no exception
 // out, since one would kill slurmstepd.
 
-#include "common/log.hpp"
+#include "common/sys/last_words.hpp"
+#include "common/sys/log.hpp"
 #include "spank/installation.hpp"
 #include "spank/job_script.hpp"
 #include "spank/option.hpp"
@@ -20,7 +21,8 @@ SPANK_PLUGIN(dpu_offload, 1)
 
 namespace {
 
-using dpuo::Call;
+namespace plugin = dpuo::spank;
+using plugin::Call;
 
 // For the callbacks whose failure would drain the node: the error goes to Slurm's log only.
 int never_failing(void (*handler)(const Call&), spank_t spank, int count, char** words) noexcept {
@@ -34,8 +36,8 @@ int never_failing(void (*handler)(const Call&), spank_t spank, int count, char**
 
 void start(const Call& call) {
   if (spank_context() != S_CTX_SLURMD) {
-    dpuo::register_option(call);
-  } else if (const std::string error = dpuo::plugin_arguments(call).error; !error.empty()) {
+    plugin::register_option(call);
+  } else if (const std::string error = plugin::plugin_arguments(call).error; !error.empty()) {
     slurm_error("dpu-offload: %s", error.c_str());
   }
 }
@@ -51,10 +53,10 @@ DPUO_CALLBACK(slurm_spank_init) {
 
 DPUO_CALLBACK(slurm_spank_init_post_opt) {
   const spank_context_t context = spank_context();
-  if (context == S_CTX_REMOTE) return never_failing(dpuo::begin_step, spank, ac, argv);
+  if (context == S_CTX_REMOTE) return never_failing(plugin::begin_step, spank, ac, argv);
   if (context != S_CTX_LOCAL && context != S_CTX_ALLOCATOR) return 0;
   try {
-    dpuo::submit_option({spank, {argv, static_cast<size_t>(ac)}});
+    plugin::submit_option({spank, {argv, static_cast<size_t>(ac)}});
     return 0;
   } catch (const std::exception& error) {
     dpuo::tell_user(error.what());
@@ -63,25 +65,25 @@ DPUO_CALLBACK(slurm_spank_init_post_opt) {
 }
 
 DPUO_CALLBACK(slurm_spank_job_prolog) {
-  return never_failing(dpuo::run_prolog, spank, ac, argv);
+  return never_failing(plugin::run_prolog, spank, ac, argv);
 }
 
 DPUO_CALLBACK(slurm_spank_user_init) {
-  return never_failing(dpuo::lend_task_name, spank, ac, argv);
+  return never_failing(plugin::lend_task_name, spank, ac, argv);
 }
 
 // Slurm has forked all the tasks before it calls this for the first.
 DPUO_CALLBACK(slurm_spank_task_post_fork) {
-  return never_failing(dpuo::restore_own_name, spank, ac, argv);
+  return never_failing(plugin::restore_own_name, spank, ac, argv);
 }
 
 DPUO_CALLBACK(slurm_spank_task_init_privileged) {
-  return never_failing(dpuo::await_daemons, spank, ac, argv);
+  return never_failing(plugin::await_daemons, spank, ac, argv);
 }
 
 DPUO_CALLBACK(slurm_spank_task_init) {
   try {
-    return dpuo::prepare_task({spank, {argv, static_cast<size_t>(ac)}}) ? 0 : -1;
+    return plugin::prepare_task({spank, {argv, static_cast<size_t>(ac)}}) ? 0 : -1;
   } catch (const std::exception& error) {
     dpuo::tell_last_words(error.what());
     return -1;
@@ -89,13 +91,13 @@ DPUO_CALLBACK(slurm_spank_task_init) {
 }
 
 DPUO_CALLBACK(slurm_spank_task_exit) {
-  return never_failing(dpuo::explain_task_exit, spank, ac, argv);
+  return never_failing(plugin::explain_task_exit, spank, ac, argv);
 }
 
 DPUO_CALLBACK(slurm_spank_exit) {
-  return never_failing(dpuo::finish_step, spank, ac, argv);
+  return never_failing(plugin::finish_step, spank, ac, argv);
 }
 
 DPUO_CALLBACK(slurm_spank_job_epilog) {
-  return never_failing(dpuo::run_epilog, spank, ac, argv);
+  return never_failing(plugin::run_epilog, spank, ac, argv);
 }

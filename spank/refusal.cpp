@@ -4,11 +4,12 @@
 
 #include <atomic>
 
-#include "common/log.hpp"
-#include "common/socket.hpp"
-#include "common/text.hpp"
+#include "common/sys/last_words.hpp"
+#include "common/sys/log.hpp"
+#include "common/sys/socket.hpp"
+#include "common/text/text.hpp"
 
-namespace dpuo {
+namespace dpuo::spank {
 namespace {
 
 // Shared by the tasks until they exec. If it cannot be, each task speaks for itself.
@@ -60,4 +61,4 @@ void refuse_task(const Call& call, const Failure& failure) {
   if (speaks && others_may_run(call)) kill_step(leading_job(call), step);
 }
 
-}  // namespace dpuo
+}  // namespace dpuo::spank

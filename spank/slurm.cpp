@@ -5,7 +5,7 @@
 #include <csignal>
 #include <memory>
 
-namespace dpuo {
+namespace dpuo::spank {
 namespace {
 
 // Not function pointers: those are bound at load time, and doctor loads the plugin without Slurm.
@@ -106,4 +106,4 @@ void kill_step(uint32_t job, uint32_t step) {
 #endif
 }
 
-}  // namespace dpuo
+}  // namespace dpuo::spank

@@ -9,10 +9,10 @@ extern "C" {
 #include <slurm/spank.h>
 }
 
-#include "common/error.hpp"
+#include "common/sys/error.hpp"
 
 // All that depends on Slurm's API and its releases.
-namespace dpuo {
+namespace dpuo::spank {
 
 // What every callback gets.
 struct Call {
@@ -51,4 +51,4 @@ JobFacts load_job_facts(uint32_t job);
 std::string load_step_nodes(uint32_t job, uint32_t step);
 void kill_step(uint32_t job, uint32_t step);
 
-}  // namespace dpuo
+}  // namespace dpuo::spank

@@ -4,29 +4,34 @@
 
 #include <array>
 
-#include "common/log.hpp"
-#include "common/socket.hpp"
-#include "config/options.hpp"
+#include "common/sys/last_words.hpp"
+#include "common/sys/log.hpp"
+#include "common/sys/socket.hpp"
+#include "common/text/text.hpp"
+#include "config/job/options.hpp"
 #include "spank/installation.hpp"
 #include "spank/option.hpp"
 #include "spank/refusal.hpp"
 #include "spank/task_environment.hpp"
 
-namespace dpuo {
+namespace dpuo::spank {
 namespace {
 
 using namespace std::chrono_literals;
+using launcher::Caller;
+using launcher::Outcome;
 
 // slurmstepd must not be held up for as long as Slurm's MessageTimeout.
 constexpr auto kPatience = 4s;
 
 // Set in begin_step; each task inherits a copy.
-struct Step {
+struct StepState {
   bool active = false;  // false: the plugin leaves the step alone
   Options options;
   bool required = true;
-  StepRequest request;
-  StepReply reply;
+  uint32_t job = 0;
+  launcher::Decision decision;
+  std::optional<launcher::Daemons> daemons;
   std::optional<Failure> failure;
   bool trouble_sought = false;
   std::array<char, 16> own_name{};
@@ -43,24 +48,29 @@ Caller caller_of(const Call& call, uint32_t step_id) {
   return proxy ? Caller::mpirun_step : Caller::step;
 }
 
-void ask(Deadline deadline) {
-  step.reply = tell_launcher(to_frame(step.request), deadline).as<StepReply>();
+// The daemons last as long as the job, so its later steps count too where Slurm tells of them.
+uint32_t ranks_on_node(const Call& call, Caller caller) {
+  const auto first_number = [&](const char* name) {  // of a list such as "4(x2),3"
+    const std::string list = call.variable(name).value_or("");
+    const auto number = parse_number(list.substr(0, list.find_first_of("(,")));
+    return static_cast<uint32_t>(std::min<uint64_t>(number.value_or(0), UINT16_MAX));
+  };
+  if (caller == Caller::batch_step) return first_number("SLURM_TASKS_PER_NODE");
+  if (caller == Caller::mpirun_step) return 0;
+  return std::max(call.item<uint32_t>(S_JOB_LOCAL_TASK_COUNT),
+                  first_number("SLURM_NTASKS_PER_NODE"));
 }
 
-void announce_step() {
-  StepRequest& request = step.request;
-  ask(kPatience);
-  if (step.reply.outcome == Outcome::need_job_facts) {
-    const JobFacts facts = load_job_facts(request.job);
-    request.partition = facts.partition;
-    request.job_nodes = facts.nodes;
-    ask(kPatience);
+launcher::Decision announce(launcher::Step own) {
+  const auto needs =
+      tell_launcher(to_frame(launcher::AskNeeds{own}), kPatience).as<launcher::Needs>();
+  if (needs.job_facts) {
+    const JobFacts facts = load_job_facts(own.job);
+    own.partition = facts.partition;
+    own.job_nodes = facts.nodes;
   }
-  if (step.reply.outcome == Outcome::need_step_nodes) {
-    request.step_nodes = load_step_nodes(request.job, request.step);
-    ask(kPatience);
-  }
-  step.options = parse_options(step.reply.options);
+  if (needs.step_nodes) own.step_nodes = load_step_nodes(own.job, own.id);
+  return tell_launcher(to_frame(launcher::BeginStep{own}), kPatience).as<launcher::Decision>();
 }
 
 void keeping_failure(const auto& action) {
@@ -73,16 +83,29 @@ void keeping_failure(const auto& action) {
 
 void run_without_daemons(const Call& call) {
   const std::string reason =
-      sformat("{}: {}", host_name(), step.failure ? step.failure->message : step.reply.reason);
+      sformat("{}: {}", host_name(), step.failure ? step.failure->message : step.decision.reason);
   step.options.mode = step.required ? Mode::require : Mode::prefer;
   try {
     set_fallback_environment(call, step.options, reason);
   } catch (const Error&) {
-    step.options.mpi = false;  // without the interposer, the warning is ours to give
+    step.options.mpi = step.options.ucc = false;  // without the interposer, we give the warning
   }
   // Otherwise the interposer warns, once for the whole job and only if it is an MPI program.
   if (step.failure && !wants_interposer(step.options) && is_first_to_fail()) {
     tell_user(sformat("{}. Running without offload.", reason));
+  }
+}
+
+// Advice needs the launcher only for the site's settings and records, so no failure stops it.
+void prepare_advice(const Call& call) {
+  try {
+    clear_environment(call);
+    if (step.failure ? step_option(call).has_value() : step.decision.outcome == Outcome::advise) {
+      set_advice_environment(call, step.options, step.decision.min_size_is_builtin);
+    }
+  } catch (const Error& error) {
+    if (is_first_to_fail())
+      tell_user(sformat("{}: {}. Running without advice.", host_name(), error.what()));
   }
 }
 
@@ -96,13 +119,15 @@ void begin_step(const Call& call) {
   step.active = true;
   start_counting_failures();
   keeping_failure([&] {
-    step.options = parse_options(option.value_or(""));
+    step.options = parse_options(option.value_or(plugin_arguments(call).default_options));
     step.required = step.options.mode ? step.options.mode == Mode::require : option.has_value();
     if (step.options.off) return;
-    step.request = new_request(call, option);
-    step.request.caller = caller_of(call, step_id);
-    step.request.step = step_id;
-    announce_step();
+    launcher::Step own = describe_step(call, caller_of(call, step_id), option);
+    own.id = step_id;
+    own.ranks = ranks_on_node(call, own.caller);
+    step.job = own.job;
+    step.decision = announce(own);
+    step.options = parse_options(step.decision.options);
   });
 }
 
@@ -117,25 +142,31 @@ void restore_own_name(const Call& /*call*/) {
 }
 
 void await_daemons(const Call& /*call*/) {
-  if (step.failure || step.reply.outcome != Outcome::starting) return;
+  if (step.failure || step.decision.outcome != Outcome::start) return;
   keeping_failure([] {
-    step.request.wait = true;
-    ask(std::chrono::seconds(step.reply.wait_s) + kPatience);
+    const launcher::AwaitDaemons request{step.job, step.decision.folder};
+    const auto limit = std::chrono::seconds(step.decision.wait_s) + kPatience;
+    step.daemons = tell_launcher(to_frame(request), limit).as<launcher::Daemons>();
   });
 }
 
 bool prepare_task(const Call& call) {
   if (!step.active) return true;
+  if (step.options.advise) {
+    prepare_advice(call);
+    return true;
+  }
   keeping_failure([&] {
     clear_environment(call);
-    if (!step.failure && step.reply.outcome == Outcome::ready)
-      set_rank_environment(call, step.reply);
+    if (!step.failure && (step.daemons || step.decision.outcome == Outcome::deferred)) {
+      set_rank_environment(call, step.decision, step.daemons);
+    }
   });
   // Open MPI's mpirun throws away what its proxies print, and runs the first node's ranks in the
   // batch step. There only MPI_Init can tell the user, so the interposer does the refusing.
   const bool interposer_refuses =
       step.failure ? is_open_mpi_proxy(call.program_name())
-                   : step.reply.step_owned && step.reply.outcome == Outcome::not_here;
+                   : step.decision.step_owned && step.decision.outcome == Outcome::not_here;
   if (interposer_refuses && (step.options.mpi || !step.options.service.empty())) {
     step.options.mpi = true;
     step.options.service.clear();
@@ -143,15 +174,15 @@ bool prepare_task(const Call& call) {
     refuse_task(call, *step.failure);
     return false;
   }
-  if (step.failure || step.reply.outcome == Outcome::not_here) run_without_daemons(call);
+  if (step.failure || step.decision.outcome == Outcome::not_here) run_without_daemons(call);
   return true;
 }
 
 void explain_task_exit(const Call& call) {
-  if (step.reply.folder.empty() || call.item<int>(S_TASK_EXIT_STATUS) == 0) return;
+  if (step.decision.folder.empty() || call.item<int>(S_TASK_EXIT_STATUS) == 0) return;
   if (std::exchange(step.trouble_sought, true)) return;
-  const Frame answer =
-      tell_launcher(to_frame(CheckDaemons{step.request.job, step.reply.folder}), kPatience);
+  const launcher::CheckDaemons request{step.job, step.decision.folder};
+  const Frame answer = tell_launcher(to_frame(request), kPatience);
   if (answer.type != Failure::kType) return;
   const std::string text = sformat("{}: {}", host_name(), answer.as<Failure>().message);
   slurm_spank_log("dpu-offload: %s", text.c_str());
@@ -159,9 +190,9 @@ void explain_task_exit(const Call& call) {
 }
 
 void finish_step(const Call& /*call*/) {
-  if (!step.reply.step_owned || step.reply.folder.empty()) return;
-  const EndStep request{step.request.job, step.request.owner_pid};
+  if (!step.decision.step_owned || step.decision.folder.empty()) return;
+  const launcher::StopDaemons request{step.job, step.decision.folder};
   tell_launcher(to_frame(request), kPatience).expect(Done::kType);
 }
 
-}  // namespace dpuo
+}  // namespace dpuo::spank

@@ -4,7 +4,7 @@
 
 // slurmstepd's side. A failure anywhere but in task_init drains the node or goes unseen, so an
 // earlier one is kept until then. The daemons start while Slurm prepares the step.
-namespace dpuo {
+namespace dpuo::spank {
 
 // As root, once the options are known: has the launcher start or check the daemons.
 void begin_step(const Call& call);
@@ -25,4 +25,4 @@ void explain_task_exit(const Call& call);
 
 void finish_step(const Call& call);
 
-}  // namespace dpuo
+}  // namespace dpuo::spank

@@ -1,9 +1,12 @@
 #include "spank/task_environment.hpp"
 
-#include "common/file.hpp"
+#include "common/sys/file.hpp"
+#include "config/job/variables.hpp"
+#include "launcher/protocol/rank_variables.hpp"
 #include "spank/installation.hpp"
+#include "spank/option.hpp"
 
-namespace dpuo {
+namespace dpuo::spank {
 namespace {
 
 constexpr const char* kPreloadVariable = "LD_PRELOAD";
@@ -11,14 +14,16 @@ constexpr const char* kPreloadVariable = "LD_PRELOAD";
 void preload_interposer(const Call& call) {
   const std::string library = preload_path(install_prefix());
   if (!file_exists(library)) fail(Errc::not_found, "the MPI interposer, {}, is missing", library);
-  call.set_variable(kPreloadVariable,
-                    with_preload(call.variable(kPreloadVariable).value_or(""), library));
+  call.set_variable(kPreloadVariable, with_preload(call.variable(kPreloadVariable).value_or(""),
+                                                   preload_entry(install_prefix())));
+  if (!step_option(call)) call.set_variable(kByDefaultVariable, "1");
 }
 
 }  // namespace
 
 bool wants_interposer(const Options& options) {
-  return options.mpi && (options.service.empty() || options.service == kBuiltinService);
+  return (options.mpi || options.ucc) &&
+         (options.service.empty() || options.service == kBuiltinService);
 }
 
 void clear_environment(const Call& call) {
@@ -29,6 +34,8 @@ void clear_environment(const Call& call) {
     }
   }
   call.unset_variable(kOptionsVariable);
+  call.unset_variable(kByDefaultVariable);
+  call.unset_variable(kBuiltinMinSizeVariable);
   call.unset_variable(kUnavailableVariable);
 
   const std::string preload = call.variable(kPreloadVariable).value_or("");
@@ -38,12 +45,23 @@ void clear_environment(const Call& call) {
   if (!others.empty()) call.set_variable(kPreloadVariable, others);
 }
 
-void set_rank_environment(const Call& call, const StepReply& ready) {
-  const auto local_rank = static_cast<uint32_t>(call.item<int>(S_TASK_ID));
-  for (const auto& variable : rank_variables(ready, local_rank, own_cpus())) {
-    call.set_variable(variable.first, variable.second);
+void set_rank_environment(const Call& call, const launcher::Decision& decision,
+                          const std::optional<launcher::Daemons>& daemons) {
+  const auto set_all = [&](const Settings& variables) {
+    for (const auto& variable : variables) call.set_variable(variable.first, variable.second);
+  };
+  set_all(launcher::step_variables(decision));
+  if (daemons) {
+    const auto local_rank = static_cast<uint32_t>(call.item<int>(S_TASK_ID));
+    set_all(launcher::rank_variables(*daemons, local_rank, own_cpus()));
   }
-  if (wants_interposer(parse_options(ready.options))) preload_interposer(call);
+  if (wants_interposer(parse_options(decision.options))) preload_interposer(call);
+}
+
+void set_advice_environment(const Call& call, const Options& options, bool min_size_is_builtin) {
+  call.set_variable(kOptionsVariable, to_string(options));
+  if (min_size_is_builtin) call.set_variable(kBuiltinMinSizeVariable, "1");
+  preload_interposer(call);
 }
 
 void set_fallback_environment(const Call& call, const Options& options, const std::string& reason) {
@@ -52,4 +70,4 @@ void set_fallback_environment(const Call& call, const Options& options, const st
   if (wants_interposer(options)) preload_interposer(call);
 }
 
-}  // namespace dpuo
+}  // namespace dpuo::spank

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "config/options.hpp"
-#include "launcher/request.hpp"
+#include "config/job/options.hpp"
+#include "launcher/protocol/plugin_messages.hpp"
 #include "spank/slurm.hpp"
 
 // A task's variables. Call these in task_init, where the task's CPUs are already set.
-namespace dpuo {
+namespace dpuo::spank {
 
 // The interposer can only talk to the built-in service.
 bool wants_interposer(const Options& options);
@@ -13,9 +13,14 @@ bool wants_interposer(const Options& options);
 // Removes what an enclosing step of ours set, and nothing that the user did.
 void clear_environment(const Call& call);
 
-void set_rank_environment(const Call& call, const StepReply& ready);
+// Without daemons, for a job whose ranks start them when they need them.
+void set_rank_environment(const Call& call, const launcher::Decision& decision,
+                          const std::optional<launcher::Daemons>& daemons);
 
 // Ranks without daemons still take part in the wire-up, so that all fall back together.
 void set_fallback_environment(const Call& call, const Options& options, const std::string& reason);
 
-}  // namespace dpuo
+// For a step that only measures.
+void set_advice_environment(const Call& call, const Options& options, bool min_size_is_builtin);
+
+}  // namespace dpuo::spank

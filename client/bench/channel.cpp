@@ -8,10 +8,10 @@
 
 #include "client/bench/settings.hpp"
 #include "client/bench/solo.hpp"
-#include "common/deadline.hpp"
-#include "common/error.hpp"
-#include "common/log.hpp"
-#include "common/text.hpp"
+#include "common/sys/deadline.hpp"
+#include "common/sys/error.hpp"
+#include "common/sys/log.hpp"
+#include "common/text/text.hpp"
 
 namespace dpuo::bench {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "client/bench/settings.hpp"
 #include "client/bench/timing.hpp"
-#include "common/error.hpp"
+#include "common/sys/error.hpp"
 
 namespace dpuo::bench {
 namespace {
@@ -75,11 +75,18 @@ void Collective::post(Mode mode) {
       return call(DPUO_MPI(mode, MPI_Igather), send, count_, type, recv, count_, type, 0);
     case Kind::scatter:
       return call(DPUO_MPI(mode, MPI_Iscatter), send, count_, type, recv, count_, type, 0);
+    case Kind::exchange:
+      call(DPUO_MPI(mode, MPI_Irecv), recv, count_, type, (rank_ + size_ - 1) % size_,
+           tag_of(mode));
+      DPUO_MPI(mode, MPI_Isend)
+      (send, count_, type, (rank_ + 1) % size_, tag_of(mode), comm_, &send_request_);
+      return;
   }
 }
 
 void Collective::wait(Mode mode) {
   DPUO_MPI(mode, MPI_Wait)(&request_, MPI_STATUS_IGNORE);
+  if (kind_ == Kind::exchange) DPUO_MPI(mode, MPI_Wait)(&send_request_, MPI_STATUS_IGNORE);
 }
 
 float Collective::expected(size_t index) const {
@@ -94,6 +101,8 @@ float Collective::expected(size_t index) const {
     case Kind::bcast:
     case Kind::gather:
       return sent(index / count_, index % count_);
+    case Kind::exchange:
+      return sent((rank_ + size_ - 1) % size_, index);
     default:
       break;
   }

@@ -7,8 +7,8 @@
 
 namespace dpuo::bench {
 
-// One of kOperationNames, with its buffers. Elements are floats, reductions are sums, and the root
-// is rank 0.
+// One of kOperationNames or the exchange, with its buffers. Elements are floats, reductions are
+// sums, and the root is rank 0.
 class Collective {
  public:
   Collective(const std::string& name, size_t block_bytes, MPI_Comm comm = MPI_COMM_WORLD);
@@ -31,7 +31,8 @@ class Collective {
     reduce,
     reduce_scatter_block,
     gather,
-    scatter
+    scatter,
+    exchange  // which is not among them
   };
 
   [[nodiscard]] float expected(size_t index) const;
@@ -47,6 +48,7 @@ class Collective {
   std::vector<float> send_;
   std::vector<float> recv_;
   MPI_Request request_ = MPI_REQUEST_NULL;
+  MPI_Request send_request_ = MPI_REQUEST_NULL;  // of the exchange
 };
 
 }  // namespace dpuo::bench

@@ -8,5 +8,6 @@ namespace dpuo::bench {
 void overlap(const Settings& settings);
 void fft(const Settings& settings);
 void calls(const Settings& settings);
+void messages(const Settings& settings);
 
 }  // namespace dpuo::bench

@@ -12,7 +12,7 @@
 
 #include "client/bench/commands.hpp"
 #include "client/bench/timing.hpp"
-#include "common/error.hpp"
+#include "common/sys/error.hpp"
 
 namespace dpuo::bench {
 namespace {

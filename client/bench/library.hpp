@@ -8,11 +8,16 @@ namespace dpuo::bench {
 // Each run measures both, so that they see the same machine.
 enum class Mode { host, offload };
 
+// The interposer counts the messages of each tag, so those that bypass it have their own.
+inline int tag_of(Mode mode) {
+  return mode == Mode::host ? 101 : 102;
+}
+
 // The MPI library's own definition of a function, which bypasses the interposer.
 inline void* find_in_mpi(const char* name) {
-  Dl_info library{};
-  dladdr(dlsym(RTLD_DEFAULT, "PMPI_Comm_rank"), &library);
-  return dlsym(dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD), name);
+  auto* find = reinterpret_cast<void* (*)(const char*)>(dlsym(RTLD_DEFAULT, "dpuo_find_in_mpi"));
+  void* own = find == nullptr ? nullptr : find(name);
+  return own != nullptr ? own : dlsym(RTLD_DEFAULT, name);
 }
 
 inline bool has_interposer() {

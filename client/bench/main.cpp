@@ -2,11 +2,11 @@
 #include <unistd.h>
 
 #include "client/bench/settings.hpp"
-#include "common/error.hpp"
-#include "common/file.hpp"
-#include "common/log.hpp"
-#include "common/text.hpp"
-#include "common/version.hpp"
+#include "common/sys/error.hpp"
+#include "common/sys/file.hpp"
+#include "common/sys/log.hpp"
+#include "common/sys/version.hpp"
+#include "common/text/text.hpp"
 
 int main(int argc, char** argv) {
   using namespace dpuo;

@@ -6,8 +6,8 @@
 #include "client/bench/collective.hpp"
 #include "client/bench/commands.hpp"
 #include "client/bench/timing.hpp"
-#include "common/format.hpp"
-#include "common/text.hpp"
+#include "common/text/format.hpp"
+#include "common/text/text.hpp"
 
 namespace dpuo::bench {
 namespace {
@@ -44,10 +44,8 @@ class Experiment {
     for (const Samples& samples : results_) collective_.check(samples.mode);
     repeat(settings_.alone_only ? 1 : 0.25, [&](Samples& samples) { time_alone(samples); });
     if (!settings_.alone_only) {
-      double slowest = 0;
-      for (const Samples& samples : results_)
-        slowest = std::max(slowest, median(samples.alone) - settings_.late_us);
-      const double time = std::max(slowest, 1.0);
+      // By the host MPI: more work would hide a slower route for free.
+      const double time = std::max(median(results_.front().alone) - settings_.late_us, 1.0);
       int64_t units = work_that_takes(time);
       repeat(0.55, [&](Samples& samples) {
         time_with_compute(samples, units);

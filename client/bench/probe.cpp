@@ -1,14 +1,14 @@
 // For `dpu-offload doctor`: attaches, has the DPU copy checked data within this process for a
-// moment, and prints "PATH BYTES_PER_SECOND UCX_VERSION".
+// moment, and prints "PATH BYTES_PER_SECOND UCX_VERSION STAGING".
 #include <ucp/api/ucp.h>
 
 #include <cstdio>
 #include <numeric>
 
 #include "client/bench/solo.hpp"
-#include "common/deadline.hpp"
-#include "common/error.hpp"
-#include "common/log.hpp"
+#include "common/sys/deadline.hpp"
+#include "common/sys/error.hpp"
+#include "common/sys/log.hpp"
 
 namespace dpuo::bench {
 namespace {
@@ -27,8 +27,9 @@ void probe() {
     if (rounds > 0) spent += Clock::now() - start;  // the first registers the buffers
     if (recv != send) fail(Errc::system, "{} wrote wrong data", context.service(0).dpu);
   }
-  std::printf("%s %.0f %s\n", context.memory_path() == DPUO_PATH_DIRECT ? "direct" : "thread",
-              static_cast<double>((rounds - 1) * bytes) / spent.count(), ucp_get_version_string());
+  std::printf("%s %.0f %s %s\n", context.memory_path() == DPUO_PATH_DIRECT ? "direct" : "thread",
+              static_cast<double>((rounds - 1) * bytes) / spent.count(), ucp_get_version_string(),
+              dpuo_avoids_staging(context.get()) != 0 ? "unstaged" : "staged");
 }
 
 }  // namespace

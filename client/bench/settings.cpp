@@ -1,8 +1,10 @@
 #include "client/bench/settings.hpp"
 
+#include <sched.h>
+
 #include <CLI/CLI.hpp>
 
-#include "common/version.hpp"
+#include "common/sys/version.hpp"
 
 namespace dpuo::bench {
 
@@ -18,6 +20,9 @@ Settings parse_settings(int argc, char** argv) {
                      "The MPI to use (default: mpich under PMI, else openmpi)")
         ->check(CLI::IsMember({"openmpi", "mpich"}));
     command->add_flag("--csv", settings.csv, "Print comma-separated values");
+    command
+        ->add_option("--threads-on", settings.threads_cpu, "Move the MPI's own threads to this CPU")
+        ->check(CLI::Range(0, CPU_SETSIZE - 1));
     command->option_defaults()->always_capture_default();
     return command;
   };
@@ -25,7 +30,7 @@ Settings parse_settings(int argc, char** argv) {
   CLI::App* overlap = add_command(
       "overlap", "Time collectives alone and beside computation, on the host MPI and offloaded");
   std::vector<std::string> choices = kOperationNames;
-  choices.emplace_back("all");
+  choices.insert(choices.end(), {kExchangeName, "all"});
   overlap->add_option("--ops", settings.operations, "Operations")
       ->delimiter(',')
       ->check(CLI::IsMember(choices));
@@ -51,6 +56,8 @@ Settings parse_settings(int argc, char** argv) {
                 "Call MPI_Test after each plane, to help the host MPI along");
 
   add_command("calls", "Time what the interposer adds to a call that stays on the host");
+
+  add_command("messages", "Time what it adds to a small send or receive, and persistent starts");
 
   CLI::App* channel =
       app.add_subcommand("channel", "Time messages between one rank and its DPU; needs no MPI");

@@ -12,10 +12,14 @@ inline const std::vector<std::string> kOperationNames = {
     "ibcast",    "iallreduce", "ireduce",    "ireduce_scatter_block",
     "igather",   "iscatter"};
 
+// Isend and Irecv round a ring. It is no collective, so "all" leaves it out.
+inline const std::string kExchangeName = "exchange";
+
 struct Settings {
   std::string command;
   std::string mpi;  // empty: guess from the process manager
   bool csv = false;
+  int threads_cpu = -1;  // none
 
   // overlap
   std::vector<std::string> operations{"ialltoall"};

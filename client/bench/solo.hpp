@@ -3,7 +3,7 @@
 #include <cstring>
 #include <dpu_offload.hpp>
 
-#include "config/rank_setup.hpp"
+#include "config/job/rank_setup.hpp"
 
 namespace dpuo::bench {
 

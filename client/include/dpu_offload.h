@@ -1,4 +1,4 @@
-/* Collectives and notifications that run on a node's DPU while the host computes.
+/* Collectives, messages and notifications that run on a node's DPU while the host computes.
  *
  * Every function may be called from any thread. As in MPI, all members of a group post its
  * collectives in the same order; different groups are independent. Only dpuo_init() waits for other
@@ -33,7 +33,8 @@ typedef enum dpuo_status {
   DPUO_ERR_TIMEOUT = -5,
   DPUO_ERR_LOST = -6,  /* a daemon, link or rank failed, or ranks disagree; only finalize is left */
   DPUO_ERR_LIMIT = -7, /* out of memory, or a documented limit was passed */
-  DPUO_ERR_SYSTEM = -8
+  DPUO_ERR_SYSTEM = -8,
+  DPUO_ERR_TRUNCATED = -9 /* a message was longer than its buffer, which holds its start */
 } dpuo_status;
 
 /* What failed and where, for this thread's last call that returned an error. Never NULL. */
@@ -61,7 +62,7 @@ typedef struct dpuo_bootstrap {
  * it has returned. */
 DPUO_API dpuo_status dpuo_init(const dpuo_bootstrap* bootstrap, dpuo_context** context);
 
-/* Detaches this rank and frees the context with all its groups and requests. If collectives are
+/* Detaches this rank and frees the context with all its groups and requests. If operations are
  * still pending, they fail on every rank. NULL is ignored. */
 DPUO_API void dpuo_finalize(dpuo_context* context);
 
@@ -71,6 +72,9 @@ typedef enum dpuo_memory_path {
 } dpuo_memory_path;
 
 DPUO_API dpuo_memory_path dpuo_get_memory_path(const dpuo_context* context);
+
+/* Whether this rank's large blocks can travel without a copy in the DPU's memory. */
+DPUO_API int dpuo_avoids_staging(const dpuo_context* context);
 
 /* Non-zero if buffers may be CUDA device memory. If not, the caller stages them on the host. */
 DPUO_API int dpuo_supports_device_memory(const dpuo_context* context);
@@ -87,7 +91,7 @@ DPUO_API dpuo_status dpuo_get_service(const dpuo_context* context, uint32_t rank
                                       dpuo_service* service);
 
 typedef struct dpuo_counters {
-  uint64_t operations;    /* collectives completed for this rank */
+  uint64_t operations;    /* collectives, sends and receives completed for this rank */
   uint64_t bytes_read;    /* from this rank's memory */
   uint64_t bytes_written; /* to this rank's memory */
   uint64_t bytes_sent;    /* payload sent to other service processes, for all local ranks */
@@ -111,7 +115,8 @@ DPUO_API dpuo_group* dpuo_world(dpuo_context* context);
 DPUO_API dpuo_status dpuo_group_create(dpuo_context* context, const uint32_t* members,
                                        uint32_t size, uint64_t tag, dpuo_group** group);
 
-/* Local. Pending requests on the group still complete. NULL and the world group are ignored. */
+/* Waits for nobody, but tells the daemon if that knows the group. Pending requests on the group
+ * still complete. NULL and the world group are ignored. */
 DPUO_API void dpuo_group_free(dpuo_group* group);
 
 DPUO_API uint32_t dpuo_group_rank(const dpuo_group* group);
@@ -203,6 +208,63 @@ DPUO_API dpuo_status dpuo_ireduce(dpuo_group* group, const void* send, void* rec
 DPUO_API dpuo_status dpuo_ireduce_scatter_block(dpuo_group* group, const void* send, void* recv,
                                                 uint64_t count, dpuo_datatype type, dpuo_op op,
                                                 dpuo_request** request);
+
+/* ---- Messages ----
+ *
+ * Like a collective, a message moves with no further call, once both ranks have posted, in either
+ * order. The sends from one rank to another with one group and tag match that rank's receives in
+ * the order of their posts. There are no wildcards. A send completes only after its receive was
+ * posted. A group takes 65,536 pairs of peer and tag in each direction.
+ */
+DPUO_API dpuo_status dpuo_isend(dpuo_group* group, const void* buffer, uint64_t bytes,
+                                uint32_t destination, uint32_t tag, dpuo_request** request);
+
+/* The message may be shorter than `bytes`. */
+DPUO_API dpuo_status dpuo_irecv(dpuo_group* group, void* buffer, uint64_t bytes, uint32_t source,
+                                uint32_t tag, dpuo_request** request);
+
+/* The length of the message that a completed receive has matched, even a truncated one. Else 0. */
+DPUO_API uint64_t dpuo_message_bytes(const dpuo_request* request);
+
+/* ---- Persistent operations ----
+ *
+ * Each takes the arguments of its dpuo_i form, checks them and registers the buffers, which must
+ * stay mapped until the request is freed. The request counts as complete until dpuo_start() runs
+ * it. A collective takes its place in the group's order here, so its starts need no order.
+ */
+DPUO_API dpuo_status dpuo_send_init(dpuo_group* group, const void* buffer, uint64_t bytes,
+                                    uint32_t destination, uint32_t tag, dpuo_request** request);
+DPUO_API dpuo_status dpuo_recv_init(dpuo_group* group, void* buffer, uint64_t bytes,
+                                    uint32_t source, uint32_t tag, dpuo_request** request);
+DPUO_API dpuo_status dpuo_alltoall_init(dpuo_group* group, const void* send, void* recv,
+                                        uint64_t bytes, dpuo_request** request);
+DPUO_API dpuo_status dpuo_alltoallv_init(dpuo_group* group, const void* send,
+                                         const uint64_t* send_bytes, const int64_t* send_offsets,
+                                         void* recv, const uint64_t* recv_bytes,
+                                         const int64_t* recv_offsets, dpuo_request** request);
+DPUO_API dpuo_status dpuo_allgather_init(dpuo_group* group, const void* send, void* recv,
+                                         uint64_t bytes, dpuo_request** request);
+DPUO_API dpuo_status dpuo_allgatherv_init(dpuo_group* group, const void* send, void* recv,
+                                          const uint64_t* recv_bytes, const int64_t* recv_offsets,
+                                          dpuo_request** request);
+DPUO_API dpuo_status dpuo_bcast_init(dpuo_group* group, void* buffer, uint64_t bytes, uint32_t root,
+                                     dpuo_request** request);
+DPUO_API dpuo_status dpuo_gather_init(dpuo_group* group, const void* send, void* recv,
+                                      uint64_t bytes, uint32_t root, dpuo_request** request);
+DPUO_API dpuo_status dpuo_scatter_init(dpuo_group* group, const void* send, void* recv,
+                                       uint64_t bytes, uint32_t root, dpuo_request** request);
+DPUO_API dpuo_status dpuo_allreduce_init(dpuo_group* group, const void* send, void* recv,
+                                         uint64_t count, dpuo_datatype type, dpuo_op op,
+                                         dpuo_request** request);
+DPUO_API dpuo_status dpuo_reduce_init(dpuo_group* group, const void* send, void* recv,
+                                      uint64_t count, dpuo_datatype type, dpuo_op op, uint32_t root,
+                                      dpuo_request** request);
+DPUO_API dpuo_status dpuo_reduce_scatter_block_init(dpuo_group* group, const void* send, void* recv,
+                                                    uint64_t count, dpuo_datatype type, dpuo_op op,
+                                                    dpuo_request** request);
+
+/* Runs a persistent request, whose last run must have been seen to complete. */
+DPUO_API dpuo_status dpuo_start(dpuo_request* request);
 
 /* ---- Completion ----
  *

@@ -34,6 +34,9 @@ class Request {
   // Both return whether the request has completed.
   bool test() { return !handle_ || check(dpuo_test(get())); }
   bool wait(int timeout_ms = -1) { return !handle_ || check(dpuo_wait(get(), timeout_ms)); }
+  // Runs a persistent request.
+  void start() { check(dpuo_start(get())); }
+  [[nodiscard]] uint64_t message_bytes() const { return dpuo_message_bytes(get()); }
   [[nodiscard]] dpuo_request* get() const { return handle_.get(); }
 
  private:
@@ -54,7 +57,7 @@ class Group {
   [[nodiscard]] uint32_t size() const { return dpuo_group_size(get()); }
   [[nodiscard]] dpuo_group* get() const { return handle_.get(); }
 
-  // Takes a collective or dpuo_notify, and its arguments between the group and the request:
+  // Takes a call that makes a request, and its arguments between the group and the request:
   //   Request request = group.post(dpuo_ibcast, buffer, bytes, root);
   template <class Function, class... Args>
   [[nodiscard]] Request post(Function function, Args... args) const {

@@ -2,27 +2,58 @@
 
 // The MPI functions that we stand in for, as X(name, number of arguments).
 
-#define DPUO_MPI_COLLECTIVES(X, suffix) \
-  X(Alltoall##suffix, 7)                \
-  X(Ialltoall##suffix, 8)               \
-  X(Alltoallv##suffix, 9)               \
-  X(Ialltoallv##suffix, 10)             \
-  X(Allgather##suffix, 7)               \
-  X(Iallgather##suffix, 8)              \
-  X(Allgatherv##suffix, 8)              \
-  X(Iallgatherv##suffix, 9)             \
-  X(Bcast##suffix, 5)                   \
-  X(Ibcast##suffix, 6)                  \
-  X(Allreduce##suffix, 6)               \
-  X(Iallreduce##suffix, 7)              \
-  X(Reduce##suffix, 7)                  \
-  X(Ireduce##suffix, 8)                 \
-  X(Reduce_scatter_block##suffix, 6)    \
-  X(Ireduce_scatter_block##suffix, 7)   \
-  X(Gather##suffix, 8)                  \
-  X(Igather##suffix, 9)                 \
-  X(Scatter##suffix, 8)                 \
-  X(Iscatter##suffix, 9)
+// C(X, blocking name, non-blocking name, arguments of the three forms).
+#define DPUO_EACH_COLLECTIVE(C, X)                           \
+  C(X, Alltoall, Ialltoall, 7, 8, 9)                         \
+  C(X, Alltoallv, Ialltoallv, 9, 10, 11)                     \
+  C(X, Alltoallw, Ialltoallw, 9, 10, 11)                     \
+  C(X, Allgather, Iallgather, 7, 8, 9)                       \
+  C(X, Allgatherv, Iallgatherv, 8, 9, 10)                    \
+  C(X, Bcast, Ibcast, 5, 6, 7)                               \
+  C(X, Gather, Igather, 8, 9, 10)                            \
+  C(X, Gatherv, Igatherv, 9, 10, 11)                         \
+  C(X, Scatter, Iscatter, 8, 9, 10)                          \
+  C(X, Scatterv, Iscatterv, 9, 10, 11)                       \
+  C(X, Allreduce, Iallreduce, 6, 7, 8)                       \
+  C(X, Reduce, Ireduce, 7, 8, 9)                             \
+  C(X, Reduce_scatter_block, Ireduce_scatter_block, 6, 7, 8) \
+  C(X, Reduce_scatter, Ireduce_scatter, 6, 7, 8)             \
+  C(X, Neighbor_allgather, Ineighbor_allgather, 7, 8, 9)     \
+  C(X, Neighbor_allgatherv, Ineighbor_allgatherv, 8, 9, 10)  \
+  C(X, Neighbor_alltoall, Ineighbor_alltoall, 7, 8, 9)       \
+  C(X, Neighbor_alltoallv, Ineighbor_alltoallv, 9, 10, 11)   \
+  C(X, Neighbor_alltoallw, Ineighbor_alltoallw, 9, 10, 11)
+
+#define DPUO_PLAIN_FORMS(X, name, iname, a, b, c) X(name, a) X(iname, b)
+#define DPUO_PERSISTENT_FORM(X, name, iname, a, b, c) X(name##_init, c)
+#define DPUO_LARGE_FORMS(X, name, iname, a, b, c) X(name##_c, a) X(iname##_c, b) X(name##_init_c, c)
+
+#define DPUO_MPI_MESSAGES(X, suffix) \
+  X(Send##suffix, 6)                 \
+  X(Ssend##suffix, 6)                \
+  X(Bsend##suffix, 6)                \
+  X(Rsend##suffix, 6)                \
+  X(Isend##suffix, 7)                \
+  X(Issend##suffix, 7)               \
+  X(Ibsend##suffix, 7)               \
+  X(Irsend##suffix, 7)               \
+  X(Send_init##suffix, 7)            \
+  X(Ssend_init##suffix, 7)           \
+  X(Bsend_init##suffix, 7)           \
+  X(Rsend_init##suffix, 7)           \
+  X(Recv##suffix, 7)                 \
+  X(Irecv##suffix, 7)                \
+  X(Recv_init##suffix, 7)            \
+  X(Mrecv##suffix, 5)                \
+  X(Imrecv##suffix, 5)               \
+  X(Sendrecv##suffix, 12)            \
+  X(Sendrecv_replace##suffix, 9)
+
+#define DPUO_MPI_PROBES(X) \
+  X(Probe, 4)              \
+  X(Iprobe, 5)             \
+  X(Mprobe, 5)             \
+  X(Improbe, 6)
 
 // The forms of MPI_Comm_dup are absent: an attribute's copy callback tells us of them.
 #define DPUO_MPI_CONSTRUCTORS(X)    \
@@ -48,13 +79,47 @@
   X(Testsome, 5)                \
   X(Request_get_status, 3)
 
-#define DPUO_MPI_3_FUNCTIONS(X) \
-  DPUO_MPI_COLLECTIVES(X, )     \
-  DPUO_MPI_CONSTRUCTORS(X)      \
-  DPUO_MPI_COMPLETIONS(X)
+#define DPUO_MPI_LIFETIMES(X) \
+  X(Start, 1)                 \
+  X(Startall, 2)              \
+  X(Cancel, 1)                \
+  X(Request_free, 1)          \
+  X(Type_free, 1)             \
+  X(Barrier, 1)
+
+// These are never offloaded, and only measured.
+#define DPUO_MPI_OBSERVED(X) \
+  X(Ibarrier, 2)             \
+  X(Scan, 6)                 \
+  X(Iscan, 7)                \
+  X(Exscan, 6)               \
+  X(Iexscan, 7)              \
+  X(Put, 8)                  \
+  X(Get, 8)                  \
+  X(Accumulate, 9)           \
+  X(Win_fence, 2)
+
+#define DPUO_MPI_3_FUNCTIONS(X)             \
+  DPUO_EACH_COLLECTIVE(DPUO_PLAIN_FORMS, X) \
+  DPUO_MPI_MESSAGES(X, )                    \
+  DPUO_MPI_PROBES(X)                        \
+  DPUO_MPI_CONSTRUCTORS(X)                  \
+  DPUO_MPI_COMPLETIONS(X)                   \
+  DPUO_MPI_OBSERVED(X)                      \
+  DPUO_MPI_LIFETIMES(X)
+
+// Open MPI 4 has these under the prefix MPIX_.
+#define DPUO_MPIX_FUNCTIONS(X) DPUO_EACH_COLLECTIVE(DPUO_PERSISTENT_FORM, X)
 
 // A large-count call on one rank matches the plain call on another, so both must be offloaded.
-#define DPUO_MPI_4_FUNCTIONS(X) DPUO_MPI_COLLECTIVES(X, _c)
+#define DPUO_MPI_4_FUNCTIONS(X)             \
+  DPUO_MPIX_FUNCTIONS(X)                    \
+  DPUO_EACH_COLLECTIVE(DPUO_LARGE_FORMS, X) \
+  DPUO_MPI_MESSAGES(X, _c)                  \
+  X(Isendrecv, 12)                          \
+  X(Isendrecv_c, 12)                        \
+  X(Isendrecv_replace, 9)                   \
+  X(Isendrecv_replace_c, 9)
 
 #define DPUO_MPI_4_1_FUNCTIONS(X) \
   X(Request_get_status_all, 4)    \

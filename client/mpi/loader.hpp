@@ -1,5 +1,7 @@
 #pragma once
 
+#include "client/mpi/startup/announcement.hpp"
+
 // What the preloaded library gives to the back end that it loads. The two ship together.
 namespace dpuo::mpi {
 
@@ -16,13 +18,14 @@ struct Loader {
   // Not null inside a Fortran binding that must not see a request of ours. The program gets the
   // handle that is left here.
   FortranRequest* (*fortran_request)();
-  // Whether the MPI started through PMIx, so that every rank that has us has put kPresenceKey.
-  bool announced;
+  Announcement announcement;
 };
 
-inline constexpr const char* kPresenceKey = "dpu-offload.present";
+// The back end's exports. This one comes first, and returns null or why it cannot offload.
+inline constexpr const char* kPrepareSymbol = "dpuo_mpi_prepare_v1";
+using PrepareFunction = const char*();
 
-// The back end's only export. Collective over MPI_COMM_WORLD, right after the MPI's own start.
+// Collective over MPI_COMM_WORLD, right after the MPI's own start.
 inline constexpr const char* kStartSymbol = "dpuo_mpi_start_v1";
 using StartFunction = void(const Loader*);
 

@@ -5,8 +5,8 @@
 #include <memory>
 #include <optional>
 
-#include "common/message.hpp"
 #include "common/ucx/endpoint.hpp"
+#include "common/wire/message.hpp"
 
 namespace dpuo::ucx {
 

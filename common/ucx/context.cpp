@@ -1,16 +1,18 @@
 #include "common/ucx/context.hpp"
 
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <ucm/api/ucm.h>
 #include <unistd.h>
 
+#include <cstdio>
 #include <memory>
 #include <mutex>
 
-#include "common/error.hpp"
-#include "common/file.hpp"
-#include "common/rdma.hpp"
-#include "common/text.hpp"
+#include "common/sys/error.hpp"
+#include "common/sys/file.hpp"
+#include "common/sys/signals.hpp"
+#include "common/text/text.hpp"
 
 namespace dpuo::ucx {
 namespace {
@@ -18,54 +20,17 @@ namespace {
 // DPU_OFFLOAD_UCX_NAME reaches only our contexts, while UCX_NAME reaches the MPI library's too.
 constexpr const char* kVariablePrefix = "DPU_OFFLOAD";
 
-unsigned minor_version() {
-  unsigned major = 0;
-  unsigned minor = 0;
-  unsigned patch = 0;
-  ucp_get_version(&major, &minor, &patch);
-  return minor;
-}
-
 std::optional<std::string> own_variable(const std::string& name) {
   return get_variable(sformat("{}_UCX_{}", kVariablePrefix, name).c_str());
 }
 
-bool allows_tcp(const Settings& site) {
-  std::string list = "all";
-  for (const auto& [name, value] : site) {
-    if (name == "TLS") list = value;
-  }
-  list = own_variable("TLS").value_or(list);
-  return list == "all" || (list.find("tcp") != std::string::npos) != list.starts_with('^');
-}
-
-Settings network_defaults(const Settings& site) {
-  // Keep-alive messages may go over UD, which a suspended rank cannot acknowledge. Unified mode,
-  // which a job may set for its MPI, assumes equal devices at both ends.
-  Settings settings{{"TLS", "^sm,self"}, {"KEEPALIVE_INTERVAL", "inf"}, {"UNIFIED_MODE", "n"}};
-  if (allows_tcp(site)) {
-    // With a whole chunk and its headers in one segment, TCP needs no reassembly buffer. Old
-    // releases know a transport's settings only without its prefix.
-    const std::string tcp = minor_version() >= 16 ? "TCP_" : "";
-    settings.emplace_back(tcp + "TX_SEG_SIZE", "132K");
-    settings.emplace_back(tcp + "RX_SEG_SIZE", "132K");
-  }
-  // Open MPI can tell UCX that it reports munmap() and then stop doing so. A cached registration
-  // would then name freed pages.
-  if (has_rdma_device() && ucm_test_external_events(UCM_EVENT_VM_UNMAPPED) != UCS_OK) {
-    settings.emplace_back("RCACHE_ENABLE", "n");
-    if (minor_version() < 16) settings.emplace_back("REG_METHODS", "direct");
-  }
-  // RDMA moves a rendezvous without copies. Over TCP it only adds round trips.
-  if (!has_rdma_device()) settings.emplace_back("RNDV_THRESH", "inf");
-  // These releases' new protocols emulate get in software on an endpoint with error handling, even
-  // over RDMA. The old protocols do not.
-  if (minor_version() >= 16 && minor_version() <= 19) settings.emplace_back("PROTO_ENABLE", "n");
-  return settings;
-}
-
+// Only the wire-up uses the queue, whose default of 4 MiB takes milliseconds to set up.
 Settings shared_memory_settings() {
-  return {{"TLS", "sysv,cma"}, {"NET_DEVICES", "all"}, {"PROTO_ENABLE", "y"}};
+  return {{"TLS", "sysv,cma"},
+          {"NET_DEVICES", "all"},
+          {"PROTO_ENABLE", "y"},
+          {"SYSV_FIFO_SIZE", "16"},
+          {"SYSV_RX_BUFS_GROW", "32"}};
 }
 
 void modify(ucp_config_t* config, const std::string& name, const std::string& value) {
@@ -74,12 +39,65 @@ void modify(ucp_config_t* config, const std::string& name, const std::string& va
   }
 }
 
+// UCX has no call to read a setting back, and it may have come from a variable or a file.
+std::string printed(const ucp_config_t* config) {
+  char* text = nullptr;
+  size_t size = 0;
+  FILE* stream = open_memstream(&text, &size);
+  if (stream == nullptr) fail_errno("cannot read UCX's settings");
+  ucp_config_print(config, stream, nullptr, UCS_CONFIG_PRINT_CONFIG);
+  std::fclose(stream);
+  const std::unique_ptr<char, decltype(&std::free)> owner(text, std::free);
+  return {text, size};
+}
+
+Circumstances circumstances(const ucp_config_t* config) {
+  Circumstances here{.adapters = Adapters::find(), .ucx_minor = minor_version()};
+  const std::string text = printed(config);
+  for (const std::string_view line : split(text, '\n')) {
+    const std::string_view name = line.substr(0, line.find('=') + 1);
+    if (name.ends_with("UCX_NET_DEVICES=")) here.net_devices = line.substr(name.size());
+    if (name.ends_with("UCX_TLS=")) here.tls = line.substr(name.size());
+  }
+  if (here.adapters.ports.empty()) return here;
+  here.hears_of_munmap = ucm_test_external_events(UCM_EVENT_VM_UNMAPPED) == UCS_OK;
+  if (rlimit limit{}; getrlimit(RLIMIT_MEMLOCK, &limit) == 0) here.memlock = limit.rlim_cur;
+  return here;
+}
+
+// Returns whether the context will use RDMA.
+bool configure_network(ucp_config_t* config, const Settings& site, const Purpose& purpose) {
+  if (!own_variable("TLS")) modify(config, "TLS", "^sm,self");
+  for (const auto& [name, value] : site) {
+    if ((name == "TLS" || name == "NET_DEVICES") && !own_variable(name)) {
+      modify(config, name, value);
+    }
+  }
+  const Tuning tuning = tune(purpose, circumstances(config));
+  for (const auto& [name, value] : tuning.settings) {
+    if (!own_variable(name)) modify(config, name, value);
+  }
+  for (const auto& [name, value] : site) {
+    if (!own_variable(name)) modify(config, name, value);
+  }
+  if (tuning.net_devices) modify(config, "NET_DEVICES", *tuning.net_devices);
+  return tuning.uses_rdma;
+}
+
 ino_t namespace_id(const char* path) {
   struct stat status {};
   return stat(path, &status) == 0 ? status.st_ino : 0;
 }
 
 }  // namespace
+
+unsigned minor_version() {
+  unsigned major = 0;
+  unsigned minor = 0;
+  unsigned patch = 0;
+  ucp_get_version(&major, &minor, &patch);
+  return minor;
+}
 
 void check(ucs_status_t status, const char* action) {
   if (status == UCS_OK) return;
@@ -95,7 +113,7 @@ std::string shared_memory_domain() {
                  namespace_id("/proc/self/ns/pid"), geteuid());
 }
 
-Context::Context(Reach reach, const Settings& site) : reach_(reach) {
+Context::Context(Reach reach, const Settings& site, const Purpose& purpose) : reach_(reach) {
   ucp_config_t* raw = nullptr;
   check(ucp_config_read(kVariablePrefix, nullptr, &raw), "read its settings");
   const std::unique_ptr<ucp_config_t, decltype(&ucp_config_release)> config(raw,
@@ -103,23 +121,23 @@ Context::Context(Reach reach, const Settings& site) : reach_(reach) {
   ucp_params_t params{};
   params.field_mask = UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_MT_WORKERS_SHARED;
   params.features = UCP_FEATURE_AM;
-  // With this feature, whoever reaches UCX's TCP port can have get and put emulated.
-  if (reach == Reach::shared_memory || has_rdma_device()) params.features |= UCP_FEATURE_RMA;
   params.mt_workers_shared = 1;
-
   if (reach == Reach::network) {
     params.features |= UCP_FEATURE_WAKEUP;
-    for (const Settings& settings : {network_defaults(site), site}) {
-      for (const auto& [name, value] : settings) {
-        if (!own_variable(name)) modify(raw, name, value);
-      }
-    }
+    uses_rdma_ = configure_network(raw, site, purpose);
   } else {
     for (const auto& [name, value] : shared_memory_settings()) modify(raw, name, value);
   }
+  // With this feature, whoever reaches UCX's TCP port can have get and put emulated.
+  if (reach == Reach::shared_memory || uses_rdma_) params.features |= UCP_FEATURE_RMA;
+#if DPUO_UCX_EXPORTS
+  // This one rules TCP out.
+  if (purpose.imports_memory && uses_rdma_) params.features |= UCP_FEATURE_EXPORTED_MEMH;
+#endif
   // The first contexts load UCX's modules and patch the process's memory calls, so they take turns.
   static std::mutex starting;
   const std::lock_guard lock(starting);
+  const SignalsBlocked for_its_threads;
   check(ucp_init(&params, raw, &handle_), "start (check NET_DEVICES and TLS under [ucx])");
 }
 

@@ -4,10 +4,16 @@
 
 #include <string>
 
-#include "common/settings.hpp"
+#include "common/ucx/tuning.hpp"
 
 // Owners of UCX's handles. Each must outlive the objects that are made from it.
 namespace dpuo::ucx {
+
+// Whether UCX's headers know exported memory handles.
+#define DPUO_UCX_EXPORTS (UCP_API_VERSION >= UCP_VERSION(1, 15))
+
+// Of the UCX that is loaded.
+unsigned minor_version();
 
 // Throws unless `status` is UCS_OK.
 void check(ucs_status_t status, const char* action);
@@ -23,17 +29,19 @@ class Context {
   };
 
   // `site` holds UCX's settings by their names without "UCX_", and wins over our own.
-  Context(Reach reach, const Settings& site);
+  explicit Context(Reach reach, const Settings& site = {}, const Purpose& purpose = {});
   ~Context();
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
 
   [[nodiscard]] ucp_context_h get() const { return handle_; }
   [[nodiscard]] Reach reach() const { return reach_; }
+  [[nodiscard]] bool uses_rdma() const { return uses_rdma_; }
   [[nodiscard]] bool supports_cuda() const;
 
  private:
   Reach reach_;
+  bool uses_rdma_ = false;
   ucp_context_h handle_ = nullptr;
 };
 

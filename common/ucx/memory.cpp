@@ -1,9 +1,20 @@
 #include "common/ucx/memory.hpp"
 
-#include "common/error.hpp"
-#include "common/text.hpp"
+#include "common/sys/error.hpp"
+#include "common/text/text.hpp"
+#include "common/ucx/complaints.hpp"
 
 namespace dpuo::ucx {
+namespace {
+
+// Callers have another way if the adapter refuses, so UCX must not print that into the job.
+ucs_status_t map_quietly(const Context& context, const ucp_mem_map_params_t& params,
+                         ucp_mem_h& handle) {
+  const Complaints unprinted(UCS_LOG_LEVEL_WARN);
+  return ucp_mem_map(context.get(), &params, &handle);
+}
+
+}  // namespace
 
 Registration::Registration(const Context& context, const void* address, size_t bytes, Access access)
     : context_(context) {
@@ -16,7 +27,7 @@ Registration::Registration(const Context& context, const void* address, size_t b
   if (access == Access::read_write) {
     params.prot |= UCP_MEM_MAP_PROT_LOCAL_WRITE | UCP_MEM_MAP_PROT_REMOTE_WRITE;
   }
-  const ucs_status_t status = ucp_mem_map(context.get(), &params, &handle_);
+  const ucs_status_t status = map_quietly(context, params, handle_);
   if (status != UCS_OK) {
     fail(Errc::limit, "UCX cannot register {} of memory: {}. Check that `ulimit -l` is unlimited",
          format_bytes(bytes), lower_case(ucs_status_string(status)));
@@ -34,6 +45,45 @@ std::string Registration::packed_key() const {
   std::string key(static_cast<const char*>(buffer), size);
   ucp_rkey_buffer_release(buffer);
   return key;
+}
+
+#if DPUO_UCX_EXPORTS
+
+std::string Registration::exported() const {
+  const ucp_memh_pack_params_t params{.field_mask = UCP_MEMH_PACK_PARAM_FIELD_FLAGS,
+                                      .flags = UCP_MEMH_PACK_FLAG_EXPORT};
+  void* buffer = nullptr;
+  size_t size = 0;
+  if (minor_version() < 15 || ucp_memh_pack(handle_, &params, &buffer, &size) != UCS_OK) return {};
+  std::string packed(static_cast<const char*>(buffer), size);
+  const ucp_memh_buffer_release_params_t none{};
+  ucp_memh_buffer_release(buffer, &none);
+  return packed;
+}
+
+Import::Import(const Context& context, const std::string& exported) : context_(context) {
+  if (exported.empty()) fail(Errc::protocol, "a buffer came without its exported handle");
+  ucp_mem_map_params_t params{};
+  params.field_mask = UCP_MEM_MAP_PARAM_FIELD_EXPORTED_MEMH_BUFFER;
+  params.exported_memh_buffer = exported.data();
+  check(map_quietly(context, params, handle_), "import a host's memory");
+}
+
+#else
+
+// NOLINTNEXTLINE(readability-convert-member-functions-to-static)
+std::string Registration::exported() const {
+  return {};
+}
+
+Import::Import(const Context& context, const std::string& /*exported*/) : context_(context) {
+  fail(Errc::version, "importing a host's memory needs UCX 1.15 or later");
+}
+
+#endif
+
+Import::~Import() {
+  ucp_mem_unmap(context_.get(), handle_);
 }
 
 RemoteKey::RemoteKey(const Endpoint& endpoint, const std::string& packed) {

@@ -4,11 +4,23 @@
 #include <memory>
 #include <utility>
 
-#include "common/deadline.hpp"
-#include "common/error.hpp"
-#include "common/log.hpp"
+#include "common/sys/deadline.hpp"
+#include "common/sys/error.hpp"
+#include "common/sys/log.hpp"
+#include "common/sys/signals.hpp"
 
 namespace dpuo::ucx {
+namespace {
+
+void name_registration([[maybe_unused]] ucp_request_param_t& params,
+                       [[maybe_unused]] ucp_mem_h handle) {
+#if UCP_API_VERSION >= UCP_VERSION(1, 13)
+  params.op_attr_mask |= UCP_OP_ATTR_FIELD_MEMH;
+  params.memh = handle;
+#endif
+}
+
+}  // namespace
 
 struct Worker::Pending {
   Worker* worker;
@@ -28,7 +40,10 @@ Worker::Worker(const Context& context, int epoll) : context_(context) {
     params.field_mask |= UCP_WORKER_PARAM_FIELD_EVENT_FD | UCP_WORKER_PARAM_FIELD_USER_DATA;
     params.event_fd = epoll;
   }
-  check(ucp_worker_create(context.get(), &params, &handle_), "create a worker");
+  const SignalsBlocked for_its_threads;
+  check(ucp_worker_create(context.get(), &params, &handle_),
+        context.uses_rdma() ? "create a worker (is `ulimit -l` at least 16 MiB?)"
+                            : "create a worker");
 }
 
 Worker::~Worker() {
@@ -103,12 +118,38 @@ void Worker::fetch(const Arrival& arrival, std::span<char> into, Completion done
     done(UCS_OK);
     return;
   }
-  submit({}, std::move(done), [&](ucp_request_param_t* params) {
+  receive(arrival, into.data(), into.size(), describe(into), std::move(done));
+}
+
+void Worker::fetch(const Arrival& arrival, const HostRange& into, Completion done) {
+  receive(arrival, reinterpret_cast<void*>(into.address), into.bytes, describe(into),
+          std::move(done));
+}
+
+void Worker::receive(const Arrival& arrival, void* into, size_t bytes,
+                     const ucp_request_param_t& memory, Completion done) {
+  submit(memory, std::move(done), [&](ucp_request_param_t* params) {
     params->cb.recv_am = [](void* request, ucs_status_t status, size_t /*bytes*/, void* arg) {
       finish(static_cast<Pending*>(arg), request, status);
     };
-    return ucp_am_recv_data_nbx(handle_, arrival.data, into.data(), into.size(), params);
+    return ucp_am_recv_data_nbx(handle_, arrival.data, into, bytes, params);
   });
+}
+
+ucp_request_param_t Worker::describe(std::span<const char> local) const {
+  ucp_request_param_t params{};
+  params.op_attr_mask = UCP_OP_ATTR_FIELD_MEMORY_TYPE;
+  params.memory_type = UCS_MEMORY_TYPE_HOST;
+  const uintptr_t offset =
+      reinterpret_cast<uintptr_t>(local.data()) - reinterpret_cast<uintptr_t>(registered_.data());
+  if (offset < registered_.size()) name_registration(params, registration_);
+  return params;
+}
+
+ucp_request_param_t Worker::describe(const HostRange& range) {
+  ucp_request_param_t params{};
+  name_registration(params, range.handle);
+  return params;
 }
 
 Worker::Pending* Worker::prepare(ucp_request_param_t& params, Completion done) {
@@ -139,6 +180,10 @@ void Worker::drain() noexcept {
     if (ucp_worker_progress(handle_) != 0) deadline = kPatience;
     if (deadline.passed()) return log_warning("ucx", "{} operations do not end", pending_);
   }
+  // After a failure UCX queues work of its own to give the endpoint up, and aborts if the worker is
+  // destroyed first. That takes a few turns, which it does not report as progress.
+  constexpr int kTurnsToTidyUp = 16;
+  for (int turn = 0; turn < kTurnsToTidyUp; ++turn) ucp_worker_progress(handle_);
 }
 
 }  // namespace dpuo::ucx

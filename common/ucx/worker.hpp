@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "common/ucx/context.hpp"
+#include "common/ucx/host_range.hpp"
 
 namespace dpuo::ucx {
 
@@ -46,6 +47,18 @@ class Worker {
   void on_arrival(unsigned id, std::function<void(const Arrival&)> handler);
   // Brings an arrival's payload to `into`, from within its handler.
   void fetch(const Arrival& arrival, std::span<char> into, Completion done);
+  // The same, for a rendezvous only.
+  void fetch(const Arrival& arrival, const HostRange& into, Completion done);
+
+  // Transfers in this memory will name its registration, which must outlive them. Else UCX looks it
+  // up each time, and a rendezvous that fails does not end until the memory is unmapped.
+  void use_registered(std::span<const char> memory, ucp_mem_h registration) {
+    registered_ = memory;
+    registration_ = registration;
+  }
+  // What UCX should know of our side of a transfer.
+  [[nodiscard]] ucp_request_param_t describe(std::span<const char> local) const;
+  [[nodiscard]] static ucp_request_param_t describe(const HostRange& range);
 
   // Calls `start` with parameters that lead to `done`, and returns what UCX's *_nbx call returned.
   template <class Start>
@@ -62,12 +75,16 @@ class Worker {
   struct Handler;
 
   Pending* prepare(ucp_request_param_t& params, Completion done);
+  void receive(const Arrival& arrival, void* into, size_t bytes, const ucp_request_param_t& memory,
+               Completion done);
   void started(Pending* pending, ucs_status_ptr_t request);
   void guarded(const auto& callback) noexcept;
   static void finish(Pending* pending, void* request, ucs_status_t status) noexcept;
 
   const Context& context_;
   ucp_worker_h handle_ = nullptr;
+  std::span<const char> registered_;
+  ucp_mem_h registration_ = nullptr;
   std::list<Handler> handlers_;
   size_t pending_ = 0;
   std::exception_ptr thrown_;

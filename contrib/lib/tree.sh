@@ -14,6 +14,13 @@ debian_mirror() {
   echo "$mirror"
 }
 
+# A mirror that is a snapshot has expired indexes. A tree accepts them only if this machine's apt does.
+expiry_setting() {
+  local checks=true
+  eval "$(apt-config shell checks Acquire::Check-Valid-Until/b)"
+  echo "Acquire::Check-Valid-Until \"$checks\""
+}
+
 # ensure_tree NAME SUITE [MMDEBSTRAP_OPTION...]: makes $cache/NAME unless it exists.
 # The tree gets its name only when complete, so an interrupted run is never mistaken for one.
 ensure_tree() {
@@ -31,7 +38,7 @@ ensure_tree() {
     # A mount namespace of its own takes mmdebstrap's mounts along if it is killed. It passes a
     # descriptor to dash, which knows none above 9, so the low ones must be free.
     unshare --mount mmdebstrap --quiet --mode=root --aptopt='Acquire::Retries "5"' \
-      --dpkgopt=force-unsafe-io --dpkgopt='path-exclude=/usr/share/doc/*' \
+      --aptopt="$(expiry_setting)" --dpkgopt=force-unsafe-io --dpkgopt='path-exclude=/usr/share/doc/*' \
       --dpkgopt='path-exclude=/usr/share/locale/*' \
       "$@" "$suite" "$tree.partial" "$mirror" >&2 3>&- 4>&- 5>&- 6>&- 7>&- 8>&- 9>&- &&
       mv "$tree.partial" "$tree"

@@ -1,9 +1,10 @@
-# git archive --prefix=dpu-offload-1.0.0/ -o ~/rpmbuild/SOURCES/dpu-offload-1.0.0.tar.gz HEAD
+# git archive --prefix=dpu-offload-1.1.0/ -o ~/rpmbuild/SOURCES/dpu-offload-1.1.0.tar.gz HEAD
 # rpmbuild -bb contrib/packaging/dpu-offload.spec          # on a DPU: --without host
+# For a Slurm under its own prefix: --nodeps --define 'slurm_prefix /opt/slurm'
 %bcond_without host
 
 # Slurm loads a plugin only if it was built for the same major.minor.
-%global slurm_number %(echo SLURM_VERSION_NUMBER | cpp -P -include slurm/slurm_version.h 2>/dev/null | grep -x '0x.*' || echo 0)
+%global slurm_number %(echo SLURM_VERSION_NUMBER | cpp -P %{?slurm_prefix:-I%{slurm_prefix}/include} -include slurm/slurm_version.h 2>/dev/null | grep -x '0x.*' || echo 0)
 %global slurm_release %(printf '%%d.%%02d' $((%{slurm_number} / 65536)) $((%{slurm_number} / 256 & 255)))
 %global slurm_next %(printf '%%d.%%02d' $((%{slurm_number} / 65536)) $((1 + (%{slurm_number} / 256 & 255))))
 
@@ -12,9 +13,9 @@
 %global __provides_exclude_from ^%{_libdir}/(dpu-offload|slurm)/
 
 Name:           dpu-offload
-Version:        1.0.0
+Version:        1.1.0
 Release:        1%{?dist}
-Summary:        Runs the MPI collectives of Slurm jobs on BlueField DPUs
+Summary:        Moves the MPI traffic of Slurm jobs to BlueField DPUs
 License:        LicenseRef-dpu-offload
 Source0:        %{name}-%{version}.tar.gz
 
@@ -23,17 +24,20 @@ BuildRequires:  ucx-devel >= 1.12, hwloc-devel, openssl-devel, tomlplusplus-deve
 BuildRequires:  cli11-devel, json-devel
 %if %{with host}
 BuildRequires:  slurm-devel >= 22.05, pmix-devel, openmpi-devel, mpich-devel, fftw-devel
+BuildRequires:  libstdc++-static
 %endif
 
 %description
-dpu-offload runs the MPI collectives of Slurm jobs on the nodes' NVIDIA
-BlueField DPUs while the hosts compute.
+dpu-offload moves the MPI messages and collectives of Slurm jobs on the nodes'
+NVIDIA BlueField DPUs while the hosts compute.
 
 %if %{with host}
 %package slurm
 Summary:        Slurm plugin that gives jobs their DPUs
 Requires:       %{name}-client%{?_isa} = %{version}-%{release}
+%if %{undefined slurm_prefix}
 Requires:       slurm >= %{slurm_release}, slurm < %{slurm_next}
+%endif
 
 %description slurm
 The SPANK plugin and the dpu-offload command. Installing it does not turn it on.
@@ -54,7 +58,7 @@ Headers, pkg-config and CMake files.
 %endif
 
 %package dpu
-Summary:        Agent and daemon that run MPI collectives on a BlueField DPU
+Summary:        Agent and daemon that move MPI traffic on a BlueField DPU
 
 %description dpu
 The agent, its systemd unit (not enabled) and the daemon.
@@ -63,16 +67,17 @@ The agent, its systemd unit (not enabled) and the daemon.
 %setup -q
 
 %build
-export PKG_CONFIG_PATH=%{_libdir}/openmpi/lib/pkgconfig:%{_libdir}/mpich/lib/pkgconfig
-cmake -B build -DCMAKE_INSTALL_PREFIX=%{_prefix} -DCMAKE_INSTALL_LIBDIR=%{_lib} \
+export PKG_CONFIG_PATH=${PKG_CONFIG_PATH:+$PKG_CONFIG_PATH:}%{_libdir}/openmpi/lib/pkgconfig:%{_libdir}/mpich/lib/pkgconfig
+cmake -B build/release %{?cmake_options} %{?slurm_prefix:-DSLURM_INCLUDE_DIR=%{slurm_prefix}/include} \
+  -DCMAKE_INSTALL_PREFIX=%{_prefix} -DCMAKE_INSTALL_LIBDIR=%{_lib} \
   -DDPUO_HOST=%{?with_host:ON}%{!?with_host:OFF}
-cmake --build build %{?_smp_mflags}
+cmake --build build/release %{?_smp_mflags}
 
 # CMake's install components decide what goes into which package.
 %install
 for component in %{?with_host:plugin client dev} dpu; do
-  DESTDIR=%{buildroot} cmake --install build --component $component
-  sed '\|/share/man/|s|$|*|' build/install_manifest_$component.txt >$component.files
+  DESTDIR=%{buildroot} cmake --install build/release --component $component
+  sed '\|/share/man/|s|$|*|' build/release/install_manifest_$component.txt >$component.files
 done
 
 %post dpu

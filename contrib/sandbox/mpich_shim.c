@@ -1,4 +1,4 @@
-// Preloaded on the sandbox's hosts to make Debian's MPICH usable there. It changes only calls that
+// Preloaded on the sandbox's hosts to make MPICH usable there. It changes only calls that
 // MPICH itself makes to UCX, and is no part of the product.
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -6,6 +6,11 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <string.h>
+
+// Every program loads this, also one with an old glibc that has these in a library of their own.
+#pragma weak dladdr
+#pragma weak dlopen
+#pragma weak dlsym
 
 // RTLD_NEXT would miss a UCX that was opened with RTLD_LOCAL.
 static void* from_ucx(const char* name) {
@@ -23,7 +28,8 @@ static bool is_mpich(void* caller) {
   if (known[slot].caller != caller) {
     Dl_info info;
     known[slot].caller = caller;
-    known[slot].is_mpich = dladdr(caller, &info) && strstr(info.dli_fname, "/libmpich");
+    known[slot].is_mpich = dladdr(caller, &info) && strstr(info.dli_fname, "/libmpi") &&
+                           !strstr(info.dli_fname, "/libmpi.so.40");  // Open MPI
   }
   return known[slot].is_mpich;
 }

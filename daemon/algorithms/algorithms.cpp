@@ -1,15 +1,27 @@
 #include "daemon/algorithms/algorithms.hpp"
 
-#include <array>
+#include "common/sys/error.hpp"
 
-namespace dpuo {
+namespace dpuo::daemon::algorithms {
 
-Algorithm algorithm_for(Kind kind) {
-  using namespace algorithms;
-  static constexpr std::array<Algorithm, 10> kByKind{
-      alltoall, alltoall, allgather, allgather, bcast,
-      gather,   scatter,  allreduce, reduce,    reduce_scatter_block};
-  return kByKind.at(static_cast<size_t>(kind));
+AddFlows algorithm_for(Kind kind) {
+  switch (traits_of(kind).algorithm) {
+    case Algorithm::pairs:
+      return pairs;
+    case Algorithm::allgather:
+      return allgather;
+    case Algorithm::bcast:
+      return bcast;
+    case Algorithm::allreduce:
+      return allreduce;
+    case Algorithm::reduce:
+      return reduce;
+    case Algorithm::reduce_scatter:
+      return reduce_scatter;
+    case Algorithm::message:
+      break;
+  }
+  fail(Errc::invalid, "{} is not a collective", name_of(kind));
 }
 
-}  // namespace dpuo
+}  // namespace dpuo::daemon::algorithms

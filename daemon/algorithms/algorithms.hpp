@@ -2,16 +2,16 @@
 
 #include "daemon/engine/schedule.hpp"
 
-// Each is an Algorithm, in a file of its name.
-namespace dpuo::algorithms {
+namespace dpuo::daemon::algorithms {
 
-void alltoall(Schedule& schedule, uint32_t rank, const Collective& call);
-void allgather(Schedule& schedule, uint32_t rank, const Collective& call);
-void bcast(Schedule& schedule, uint32_t rank, const Collective& call);
-void gather(Schedule& schedule, uint32_t rank, const Collective& call);
-void scatter(Schedule& schedule, uint32_t rank, const Collective& call);
-void allreduce(Schedule& schedule, uint32_t rank, const Collective& call);
-void reduce(Schedule& schedule, uint32_t rank, const Collective& call);
-void reduce_scatter_block(Schedule& schedule, uint32_t rank, const Collective& call);
+AddFlows algorithm_for(Kind kind);
 
-}  // namespace dpuo::algorithms
+// Each is in a file of its name.
+void pairs(Schedule& schedule, uint32_t rank, const Operation& call);
+void allgather(Schedule& schedule, uint32_t rank, const Operation& call);
+void bcast(Schedule& schedule, uint32_t rank, const Operation& call);
+void allreduce(Schedule& schedule, uint32_t rank, const Operation& call);
+void reduce(Schedule& schedule, uint32_t rank, const Operation& call);
+void reduce_scatter(Schedule& schedule, uint32_t rank, const Operation& call);
+
+}  // namespace dpuo::daemon::algorithms

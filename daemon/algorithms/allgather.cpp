@@ -4,7 +4,7 @@
 #include "daemon/algorithms/algorithms.hpp"
 #include "daemon/algorithms/steps.hpp"
 
-namespace dpuo::algorithms {
+namespace dpuo::daemon::algorithms {
 namespace {
 
 constexpr uint32_t kMaxDirectNodes = 16;
@@ -21,13 +21,13 @@ std::vector<uint32_t> next_nodes(const Layout& layout, uint32_t origin) {
   return next;
 }
 
-void fetch_block(Schedule& schedule, uint32_t rank, uint32_t owner, Block block) {
+void fetch_block(Schedule& schedule, uint32_t rank, uint32_t owner, Extent block) {
   if (block.bytes == 0) return;
   const Layout& layout = schedule.layout();
   const Place target{rank, Side::recv, block.offset};
   const uint32_t keeper = schedule.posted().front();
   if (rank != keeper) {
-    const Place kept{keeper, Side::recv, schedule.call_of(keeper).recv_block(owner).offset};
+    const Place kept{keeper, Side::recv, schedule.call_of(keeper).recv.of(owner).offset};
     share_block(schedule, schedule.arrivals.at(owner), kept, target);
     return;
   }
@@ -42,19 +42,19 @@ void fetch_block(Schedule& schedule, uint32_t rank, uint32_t owner, Block block)
 
 }  // namespace
 
-void allgather(Schedule& schedule, uint32_t rank, const Collective& call) {
+void allgather(Schedule& schedule, uint32_t rank, const Operation& call) {
   const Layout& layout = schedule.layout();
-  const Block own{0, call.recv_block(rank).bytes};
+  const Extent own{0, call.recv.of(rank).bytes};
   send_to_nodes(schedule, {rank, Side::send, 0}, own.bytes, next_nodes(layout, layout.self), rank);
   for (uint32_t owner = 0; owner < layout.size(); ++owner) {
     if (!layout.is_local(owner)) {
-      fetch_block(schedule, rank, owner, call.recv_block(owner));
-    } else if (owner != rank || !call.in_place) {
+      fetch_block(schedule, rank, owner, call.recv.of(owner));
+    } else if (owner != rank || call.moves_own_block) {
       send_block(schedule, rank, owner, own);
-      receive_block(schedule, owner, rank, call.recv_block(owner));
+      receive_block(schedule, owner, rank, call.recv.of(owner));
     }
   }
   hold_keeper(schedule);
 }
 
-}  // namespace dpuo::algorithms
+}  // namespace dpuo::daemon::algorithms

@@ -6,13 +6,13 @@
 #include "daemon/algorithms/algorithms.hpp"
 #include "daemon/algorithms/steps.hpp"
 
-namespace dpuo::algorithms {
+namespace dpuo::daemon::algorithms {
 namespace {
 
 constexpr uint64_t kMinSegmentBytes = 16 << 10;
 constexpr uint64_t kMaxSegments = 256;
 
-void add_segment(Schedule& schedule, uint32_t owner, Block segment) {
+void add_segment(Schedule& schedule, uint32_t owner, Extent segment) {
   const Layout& layout = schedule.layout();
   const Tree tree(Tree::Shape::binary, layout.nodes(), owner, layout.self);
   const uint64_t up = pair_tag(owner, 0);
@@ -31,12 +31,14 @@ void add_segment(Schedule& schedule, uint32_t owner, Block segment) {
                 schedule.add(std::move(result)));
 }
 
-void build_allreduce(Schedule& schedule, const Collective& call) {
+void build_allreduce(Schedule& schedule, const Operation& call) {
   const uint64_t nodes = schedule.layout().nodes();
   const uint64_t count =
-      std::clamp<uint64_t>(call.bytes / kMinSegmentBytes, 1, std::min(nodes, kMaxSegments));
+      std::clamp<uint64_t>(call.block_bytes() / kMinSegmentBytes, 1, std::min(nodes, kMaxSegments));
   const uint64_t element = size_of(call.type);
-  const auto start = [&](uint64_t index) { return call.bytes / element * index / count * element; };
+  const auto start = [&](uint64_t index) {
+    return call.block_bytes() / element * index / count * element;
+  };
   for (uint64_t i = 0; i < count; ++i) {
     add_segment(schedule, static_cast<uint32_t>(i * nodes / count),
                 {start(i), start(i + 1) - start(i)});
@@ -45,8 +47,8 @@ void build_allreduce(Schedule& schedule, const Collective& call) {
 
 }  // namespace
 
-void allreduce(Schedule& schedule, uint32_t rank, const Collective& /*call*/) {
+void allreduce(Schedule& schedule, uint32_t rank, const Operation& /*call*/) {
   when_all_posted(schedule, rank, build_allreduce);
 }
 
-}  // namespace dpuo::algorithms
+}  // namespace dpuo::daemon::algorithms

@@ -3,17 +3,17 @@
 #include "daemon/algorithms/algorithms.hpp"
 #include "daemon/algorithms/steps.hpp"
 
-namespace dpuo::algorithms {
+namespace dpuo::daemon::algorithms {
 
-void bcast(Schedule& schedule, uint32_t rank, const Collective& call) {
-  if (call.bytes == 0) return;
+void bcast(Schedule& schedule, uint32_t rank, const Operation& call) {
+  if (call.block_bytes() == 0) return;
   const Layout& layout = schedule.layout();
-  const Tree tree(shape_for(layout.nodes(), call.bytes, UINT32_MAX), layout.nodes(),
+  const Tree tree(shape_for(layout.nodes(), call.block_bytes(), UINT32_MAX), layout.nodes(),
                   layout.node_of[call.root], layout.self);
-  const Block whole{0, call.bytes};
+  const Extent whole{0, call.block_bytes()};
 
   if (rank == call.root) {
-    send_to_nodes(schedule, {rank, Side::send, 0}, call.bytes, tree.children, 0);
+    send_to_nodes(schedule, {rank, Side::send, 0}, call.block_bytes(), tree.children, 0);
     for (const uint32_t local : layout.locals) {
       if (local != rank) send_block(schedule, rank, local, whole);
     }
@@ -24,13 +24,13 @@ void bcast(Schedule& schedule, uint32_t rank, const Collective& call) {
   const Place kept{schedule.posted().front(), Side::recv, 0};
   if (rank == kept.rank) {
     const Stream stream{*tree.parent, 0};
-    schedule.arrivals[0] =
-        schedule.add({.bytes = call.bytes, .receives = {stream}, .puts = {kept}, .level = 1});
-    send_to_nodes(schedule, kept, call.bytes, tree.children, 0, schedule.arrivals[0]);
+    schedule.arrivals[0] = schedule.add(
+        {.bytes = call.block_bytes(), .receives = {stream}, .puts = {kept}, .level = 1});
+    send_to_nodes(schedule, kept, call.block_bytes(), tree.children, 0, schedule.arrivals[0]);
   } else {
     share_block(schedule, schedule.arrivals.at(0), kept, {rank, Side::recv, 0});
   }
   hold_keeper(schedule);
 }
 
-}  // namespace dpuo::algorithms
+}  // namespace dpuo::daemon::algorithms

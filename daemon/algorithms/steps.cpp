@@ -1,8 +1,9 @@
 #include "daemon/algorithms/steps.hpp"
 
-#include "common/error.hpp"
+#include "common/operation/disagreement.hpp"
+#include "common/sys/error.hpp"
 
-namespace dpuo::algorithms {
+namespace dpuo::daemon::algorithms {
 
 std::optional<Place> match_half(Schedule& schedule, uint64_t tag, Place place, uint64_t bytes) {
   const auto other = schedule.halves.extract(tag);
@@ -12,13 +13,14 @@ std::optional<Place> match_half(Schedule& schedule, uint64_t tag, Place place, u
     return std::nullopt;
   }
   if (other.mapped().bytes != bytes) {
-    fail(Errc::invalid, "ranks {} and {} of a group give {} and {} bytes for the same block",
-         other.mapped().place.rank, place.rank, other.mapped().bytes, bytes);
+    fail_with_disagreement(
+        schedule.id(), sformat("ranks {} and {} of a group give {} and {} bytes for the same block",
+                               other.mapped().place.rank, place.rank, other.mapped().bytes, bytes));
   }
   return other.mapped().place;
 }
 
-void send_block(Schedule& schedule, uint32_t from, uint32_t to, Block block) {
+void send_block(Schedule& schedule, uint32_t from, uint32_t to, Extent block) {
   if (block.bytes == 0) return;
   const Layout& layout = schedule.layout();
   const Place source{from, Side::send, block.offset};
@@ -31,7 +33,7 @@ void send_block(Schedule& schedule, uint32_t from, uint32_t to, Block block) {
   }
 }
 
-void receive_block(Schedule& schedule, uint32_t from, uint32_t to, Block block) {
+void receive_block(Schedule& schedule, uint32_t from, uint32_t to, Extent block) {
   if (block.bytes == 0) return;
   const Layout& layout = schedule.layout();
   const Place target{to, Side::recv, block.offset};
@@ -65,14 +67,14 @@ void share_block(Schedule& schedule, FlowId flow, Place kept, Place wanted) {
 }
 
 void when_all_posted(Schedule& schedule, uint32_t rank,
-                     void (*build)(Schedule&, const Collective&)) {
+                     void (*build)(Schedule&, const Operation&)) {
   schedule.hold(rank);
   if (!schedule.all_posted()) return;
-  if (schedule.call_of(rank).bytes > 0) build(schedule, schedule.call_of(rank));
+  if (schedule.call_of(rank).send.bytes() > 0) build(schedule, schedule.call_of(rank));
   for (const uint32_t local : schedule.layout().locals) schedule.release(local);
 }
 
-Flow reduce_step(const Layout& layout, const Tree& tree, Block block, uint64_t tag) {
+Flow reduce_step(const Layout& layout, const Tree& tree, Extent block, uint64_t tag) {
   Flow flow{.bytes = block.bytes, .level = tree.height};
   for (const uint32_t rank : layout.locals) flow.gets.push_back({rank, Side::send, block.offset});
   for (const uint32_t child : tree.children) flow.receives.push_back({child, tag});
@@ -80,4 +82,4 @@ Flow reduce_step(const Layout& layout, const Tree& tree, Block block, uint64_t t
   return flow;
 }
 
-}  // namespace dpuo::algorithms
+}  // namespace dpuo::daemon::algorithms

@@ -4,7 +4,7 @@
 #include "daemon/engine/schedule.hpp"
 
 // What several algorithms are made of. Empty blocks are skipped.
-namespace dpuo::algorithms {
+namespace dpuo::daemon::algorithms {
 
 inline uint64_t pair_tag(uint32_t from, uint32_t to) {
   return uint64_t{from} << 32 | to;
@@ -16,8 +16,8 @@ std::optional<Place> match_half(Schedule& schedule, uint64_t tag, Place place, u
 
 // The two halves of a transfer from one rank's send buffer to another's receive buffer. Each is
 // called when its own rank posts; the other rank may be anywhere.
-void send_block(Schedule& schedule, uint32_t from, uint32_t to, Block block);
-void receive_block(Schedule& schedule, uint32_t from, uint32_t to, Block block);
+void send_block(Schedule& schedule, uint32_t from, uint32_t to, Extent block);
+void receive_block(Schedule& schedule, uint32_t from, uint32_t to, Extent block);
 
 // Sends from a local buffer to each of `nodes`.
 void send_to_nodes(Schedule& schedule, Place from, uint64_t bytes,
@@ -33,11 +33,10 @@ void hold_keeper(Schedule& schedule);
 void share_block(Schedule& schedule, FlowId flow, Place kept, Place wanted);
 
 // Holds each rank until the last has posted, then calls `build`.
-void when_all_posted(Schedule& schedule, uint32_t rank,
-                     void (*build)(Schedule&, const Collective&));
+void when_all_posted(Schedule& schedule, uint32_t rank, void (*build)(Schedule&, const Operation&));
 
 // This node's step in reducing a block of the send buffers up a tree: its own ranks in rank order,
 // then its children. At the root, the caller adds the puts.
-Flow reduce_step(const Layout& layout, const Tree& tree, Block block, uint64_t tag);
+Flow reduce_step(const Layout& layout, const Tree& tree, Extent block, uint64_t tag);
 
-}  // namespace dpuo::algorithms
+}  // namespace dpuo::daemon::algorithms

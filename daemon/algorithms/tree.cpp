@@ -2,9 +2,9 @@
 
 #include <bit>
 
-#include "daemon/engine/pool.hpp"
+#include "daemon/memory/pool.hpp"
 
-namespace dpuo::algorithms {
+namespace dpuo::daemon::algorithms {
 namespace {
 
 uint32_t binary_height(uint32_t nodes) {
@@ -44,4 +44,4 @@ Tree::Shape shape_for(uint32_t nodes, uint64_t bytes, uint32_t max_height) {
   return chain_wins && nodes - 1 <= max_height ? Tree::Shape::chain : Tree::Shape::binary;
 }
 
-}  // namespace dpuo::algorithms
+}  // namespace dpuo::daemon::algorithms

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-namespace dpuo::algorithms {
+namespace dpuo::daemon::algorithms {
 
 // One node's place in a tree over all nodes. Trees with different roots are rotations of each
 // other, so using every root loads all links evenly, and a node meets only O(log n) others.
@@ -21,4 +21,4 @@ struct Tree {
 // The faster shape for one pipelined vector, among those no higher than `max_height`.
 Tree::Shape shape_for(uint32_t nodes, uint64_t bytes, uint32_t max_height);
 
-}  // namespace dpuo::algorithms
+}  // namespace dpuo::daemon::algorithms

@@ -2,24 +2,69 @@
 
 #include <algorithm>
 
-#include "common/error.hpp"
+#include "common/sys/error.hpp"
 
-namespace dpuo {
+namespace dpuo::daemon {
 namespace {
 
 // Chunks that one flow has under way. A stream needs enough to cover a grant's round trip; with
 // many more, grants queue behind the data that goes the other way. A local copy gets few, so that
 // it does not delay the reads that feed the network.
-constexpr size_t kStreamWindow = 8;
+constexpr size_t kStreamWindow = 12;
 constexpr size_t kLocalWindow = 2;
+// A receiver waits until one grant can cover this many chunks, or all that are on offer.
+constexpr size_t kGrantBatch = 6;
+// For a smaller chunk, a rendezvous costs more than staging does.
+constexpr size_t kMinUnstagedChunkBytes = 32 << 10;
 
 bool is_copy(const RunningFlow& flow) {
   return !flow.send && flow.receives.empty();
 }
 
-bool can_start_chunk(const RunningFlow& flow) {
-  return flow.chunks.size() < (is_copy(flow) ? kLocalWindow : kStreamWindow) &&
-         flow.started < flow.available() && (!flow.send || flow.started < flow.granted);
+// How many more chunks its sources and its receiver allow.
+uint64_t chunks_due(const RunningFlow& flow) {
+  const uint64_t end = flow.send ? std::min(flow.available(), flow.granted) : flow.available();
+  return end - std::min(end, flow.started);
+}
+
+// How many chunks it starts in its next turn; 0 if it has to wait.
+uint64_t chunks_in_turn(const RunningFlow& flow) {
+  const auto count = std::min<uint64_t>(chunks_due(flow), flow.receives.empty() ? 1 : kGrantBatch);
+  return flow.chunks.size() + count <= (is_copy(flow) ? kLocalWindow : kStreamWindow) ? count : 0;
+}
+
+// Calls transfer(buffers, offset in the window, part of `buffer`) for each run of the rank's memory
+// that the chunk covers, and counts them as the chunk's transfers.
+void for_each_run(Chunk& chunk, const Place& place, char* buffer, const auto& transfer) {
+  const RunningFlow& flow = *chunk.flow;
+  const Post& post = flow.operation.post_of(place.rank);
+  const BlockList& blocks = place.side == Side::send ? post.call->send : post.call->recv;
+  blocks.for_each_run({place.offset + chunk.index * flow.chunk_bytes, chunk.bytes},
+                      [&](uint64_t offset, uint64_t before, uint64_t length) {
+                        ++chunk.transfers;
+                        transfer(*post.buffers, offset, std::span(buffer + before, length));
+                      });
+}
+
+// The chunk's bytes in the rank's memory, if they are in one piece that the adapter can reach.
+std::optional<ucx::HostRange> borrow(const Chunk& chunk, const Place& place, bool to_write) {
+  const RunningFlow& flow = *chunk.flow;
+  const Post& post = flow.operation.post_of(place.rank);
+  if (chunk.bytes < kMinUnstagedChunkBytes || !post.buffers->is_exported(place.side)) return {};
+  const BlockList& blocks = place.side == Side::send ? post.call->send : post.call->recv;
+  Extent last_run;
+  blocks.for_each_run({place.offset + chunk.index * flow.chunk_bytes, chunk.bytes},
+                      [&](uint64_t offset, uint64_t /*before*/, uint64_t length) {
+                        last_run = {offset, length};
+                      });
+  if (last_run.bytes != chunk.bytes) return {};
+  return post.buffers->lend(place.side, last_run, to_write);
+}
+
+// From now on the chunk has no use for its buffers, and is done when its transfer is.
+void skip_staging(Chunk& chunk) {
+  chunk.stage = Chunk::Stage::delivering;
+  chunk.flow->delivered = std::max(chunk.flow->delivered, chunk.index + 1);
 }
 
 }  // namespace
@@ -36,14 +81,53 @@ Executor::~Executor() {
 }
 
 void Executor::post(const OperationId& id, std::shared_ptr<const Layout> layout, uint32_t rank,
-                    Collective call, std::unique_ptr<RankBuffers> buffers) {
-  Operation& operation = operations_.try_emplace(id, id).first->second;
-  operation.post(std::move(layout), rank, std::move(call), std::move(buffers));
+                    Post post, const AddFlows& add_flows) {
+  RunningOperation& operation = operations_.try_emplace(id, id).first->second;
+  operation.post(std::move(layout), rank, std::move(post), add_flows);
   settle(operation);
 }
 
+Post* Executor::ungranted(const OperationId& id) {
+  const auto found = operations_.find(id);
+  if (found == operations_.end() || found->second.flows().size() != 1) return nullptr;
+  RunningOperation& operation = found->second;
+  const RunningFlow& flow = operation.flows().begin()->second;
+  return flow.send && flow.granted == 0 ? &operation.post_of(operation.posted().front()) : nullptr;
+}
+
+void Executor::drop_ungranted(const OperationId& id) {
+  count_streams(known(id).first_flow(), -1);
+  operations_.erase(id);
+}
+
+bool Executor::can_park(uint64_t bytes) const {
+  return bytes > 0 && pool_.can_spare((bytes - 1) / chunk_bytes_for(bytes) + 1);
+}
+
+void Executor::park(const OperationId& id, std::shared_ptr<const Layout> layout, uint32_t rank,
+                    Post stand_in, const AddFlows& add_flows) {
+  RunningOperation& operation = known(id);  // from its offer
+  if (!operation.posted().empty()) fail(Errc::protocol, "a peer announced a running operation");
+  operation.post(std::move(layout), rank, std::move(stand_in), add_flows);
+  RunningFlow& flow = *operation.take_new_flows().front();
+  flow.parked = true;
+  count_streams(flow, 1);
+  while (flow.started < flow.chunk_count()) start_chunk(flow);
+  grant_started(flow);
+}
+
+void Executor::unpark(const OperationId& id, Post post) {
+  RunningOperation& operation = known(id);
+  operation.replace_post(operation.posted().front(), std::move(post));
+  RunningFlow& flow = operation.first_flow();
+  flow.parked = false;
+  for (Chunk& chunk : flow.chunks) {
+    if (chunk.stage == Chunk::Stage::parked) deliver(chunk);
+  }
+}
+
 // Starts the operation's new flows, or forgets it if it is over.
-void Executor::settle(Operation& operation) {
+void Executor::settle(RunningOperation& operation) {
   for (RunningFlow* flow : operation.take_new_flows()) {
     count_streams(*flow, 1);
     update(*flow);
@@ -53,25 +137,50 @@ void Executor::settle(Operation& operation) {
 
 void Executor::take_offer(uint32_t service, const Offer& offer) {
   const OperationId& id = offer.stream.operation;
-  Operation& operation = operations_.try_emplace(id, id).first->second;
+  RunningOperation& operation = operations_.try_emplace(id, id).first->second;
   if (RunningFlow* flow = operation.take_offer(service, offer)) update(*flow);
 }
 
 void Executor::take_grant(uint32_t service, const Grant& grant) {
-  RunningFlow& flow = known(grant.stream.operation).outbound({service, grant.stream.tag});
-  flow.granted = std::max(flow.granted, grant.chunks);
-  update(flow);
+  // A later grant may have overtaken it, or its send may have been withdrawn.
+  const auto found = operations_.find(grant.stream.operation);
+  if (found == operations_.end()) return;
+  RunningFlow* flow = found->second.outbound({service, grant.stream.tag});
+  if (flow == nullptr) return;
+  flow->granted = std::max(flow->granted, grant.chunks);
+  update(*flow);
 }
 
 Executor::Landing Executor::land(uint32_t service, const StreamId& stream, uint64_t index,
                                  size_t bytes) {
-  const Operation::Inbound& inbound = known(stream.operation).inbound({service, stream.tag});
+  const RunningOperation::Inbound& inbound = known(stream.operation).inbound({service, stream.tag});
   for (Chunk& chunk : inbound.flow->chunks) {
     if (chunk.index != index || chunk.bytes != bytes || chunk.received[inbound.source]) continue;
     chunk.received[inbound.source] = true;
     return {{chunk.buffers[inbound.flow->get_buffers() + inbound.source], bytes}, chunk};
   }
   fail(Errc::protocol, "a peer sent a chunk that was not granted");
+}
+
+std::optional<ucx::HostRange> Executor::land_unstaged(Chunk& chunk) {
+  const RunningFlow& flow = *chunk.flow;
+  if (flow.buffers_per_chunk() != 1 || flow.puts.size() != 1 || flow.send) return {};
+  const auto range = borrow(chunk, flow.puts.front(), /*to_write=*/true);
+  if (range) skip_staging(chunk);
+  return range;
+}
+
+bool Executor::send_unstaged(Chunk& chunk) {
+  const RunningFlow& flow = *chunk.flow;
+  if (flow.gets.size() != 1 || !flow.receives.empty() || !flow.puts.empty() || !flow.send) {
+    return false;
+  }
+  const auto range = borrow(chunk, flow.gets.front(), /*to_write=*/false);
+  if (!range) return false;
+  skip_staging(chunk);
+  const auto [service, tag] = flow.operation.key_of(*flow.send);
+  network_.send_unstaged(service, {flow.operation.id(), tag}, chunk.index, *range, chunk);
+  return true;
 }
 
 void Executor::finished(Chunk& chunk) {
@@ -99,7 +208,7 @@ bool Executor::expects(uint32_t service) const {
   return false;
 }
 
-Operation& Executor::known(const OperationId& id) {
+RunningOperation& Executor::known(const OperationId& id) {
   const auto found = operations_.find(id);
   if (found == operations_.end()) fail(Errc::protocol, "a peer named an unknown operation");
   return found->second;
@@ -107,21 +216,21 @@ Operation& Executor::known(const OperationId& id) {
 
 // Acts on a change in what a flow may do.
 void Executor::update(RunningFlow& flow) {
-  const Operation& operation = flow.operation;
+  const RunningOperation& operation = flow.operation;
   if (flow.send && flow.offered < flow.available()) {
     flow.offered = flow.available();
     const auto [service, tag] = operation.key_of(*flow.send);
     network_.offer(service,
                    {{operation.id(), tag}, operation.signature(), flow.bytes, flow.offered});
   }
-  if (!flow.queued && can_start_chunk(flow)) {
+  if (!flow.queued && chunks_in_turn(flow) > 0) {
     flow.queued = true;
     (is_copy(flow) ? copies_ : waiting_[flow.level]).push_back(&flow);
     if (!is_copy(flow)) ++waiting_count_;
   }
 }
 
-// Flows of a level take turns, a chunk at a time.
+// Flows of a level take turns.
 bool Executor::start_chunks() {
   bool started = false;
   for (uint32_t level = 0; level <= kMaxLevel; ++level) {
@@ -130,7 +239,7 @@ bool Executor::start_chunks() {
       RunningFlow& flow = *queue.front();
       queue.pop_front();
       --waiting_count_;
-      start_chunk(flow);
+      take_turn(flow);
       started = true;
     }
   }
@@ -145,12 +254,29 @@ bool Executor::start_copy() {
   if (!can_start_copy()) return false;
   RunningFlow& flow = *copies_.front();
   copies_.pop_front();
-  start_chunk(flow);
+  take_turn(flow);
   return true;
 }
 
-void Executor::start_chunk(RunningFlow& flow) {
+// The flow has room for one chunk at least, and the pool has buffers for it.
+void Executor::take_turn(RunningFlow& flow) {
   flow.queued = false;
+  const uint64_t end = flow.started + chunks_in_turn(flow);
+  do {
+    start_chunk(flow);
+  } while (flow.started < end && pool_.can_take(flow.buffers_per_chunk(), flow.level));
+  grant_started(flow);
+  update(flow);
+}
+
+void Executor::grant_started(const RunningFlow& flow) {
+  for (const Stream& stream : flow.receives) {
+    const auto [service, tag] = flow.operation.key_of(stream);
+    network_.grant(service, {{flow.operation.id(), tag}, flow.started});
+  }
+}
+
+void Executor::start_chunk(RunningFlow& flow) {
   Chunk& chunk = flow.chunks.emplace_back();
   chunk.flow = &flow;
   chunk.index = flow.started++;
@@ -158,25 +284,27 @@ void Executor::start_chunk(RunningFlow& flow) {
   for (size_t i = 0; i < flow.buffers_per_chunk(); ++i) chunk.buffers[i] = pool_.take();
 
   chunk.transfers = static_cast<uint32_t>(flow.buffers_per_chunk());
-  for (const Stream& stream : flow.receives) {
-    const auto [service, tag] = flow.operation.key_of(stream);
-    network_.grant(service, {{flow.operation.id(), tag}, flow.started});
-  }
+  if (send_unstaged(chunk)) return;
   while (chunk.gets_started < flow.get_buffers()) start_get(chunk);
-  update(flow);
 }
 
 void Executor::start_get(Chunk& chunk) {
   const RunningFlow& flow = *chunk.flow;
   char* buffer = chunk.buffers[std::min(chunk.gets_started, 1U)];
   const Place& place = flow.gets[chunk.gets_started++];
-  flow.operation.buffers_of(place.rank)
-      .get(place.side, place.offset + chunk.index * flow.chunk_bytes, {buffer, chunk.bytes}, chunk);
+  for_each_run(chunk, place, buffer, [&](RankBuffers& from, uint64_t offset, std::span<char> part) {
+    from.get(place.side, offset, part, chunk);
+  });
+  finished(chunk);
 }
 
 void Executor::advance(Chunk& chunk) {
   if (chunk.stage == Chunk::Stage::delivering) return retire(chunk);
   const RunningFlow& flow = *chunk.flow;
+  if (flow.parked) {
+    chunk.stage = Chunk::Stage::parked;
+    return;
+  }
   if (!flow.swap) {
     const auto reduce = [&](size_t buffer) {
       flow.operation.reducer()(chunk.buffers[0], chunk.buffers[buffer], chunk.bytes);
@@ -194,7 +322,7 @@ void Executor::advance(Chunk& chunk) {
 
 void Executor::deliver(Chunk& chunk) {
   RunningFlow& flow = *chunk.flow;
-  const Operation& operation = flow.operation;
+  const RunningOperation& operation = flow.operation;
   chunk.stage = Chunk::Stage::delivering;
   chunk.transfers = 1;
   flow.delivered = std::max(flow.delivered, chunk.index + 1);
@@ -206,12 +334,11 @@ void Executor::deliver(Chunk& chunk) {
   }
   for (size_t i = 0; i < flow.puts.size(); ++i) {
     if (chunk.index < flow.put_from[i]) continue;
-    ++chunk.transfers;
     const Place& place = flow.puts[i];
-    const char* buffer = chunk.buffers[flow.swap && i + 1 == flow.puts.size() ? 1 : 0];
-    operation.buffers_of(place.rank)
-        .put(place.side, place.offset + chunk.index * flow.chunk_bytes, {buffer, chunk.bytes},
-             chunk);
+    char* buffer = chunk.buffers[flow.swap && i + 1 == flow.puts.size() ? 1 : 0];
+    for_each_run(chunk, place, buffer, [&](RankBuffers& to, uint64_t offset, std::span<char> part) {
+      to.put(place.side, offset, part, chunk);
+    });
   }
   finished(chunk);
 }
@@ -228,7 +355,7 @@ void Executor::retire(Chunk& chunk) {
   if (flow.done < flow.chunk_count()) return update(flow);
 
   count_streams(flow, -1);
-  Operation& operation = flow.operation;
+  RunningOperation& operation = flow.operation;
   operation.flow_done(flow);
   settle(operation);
 }
@@ -243,4 +370,4 @@ void Executor::count_streams(const RunningFlow& flow, int change) {
   for (const Stream& stream : flow.receives) count(stream);
 }
 
-}  // namespace dpuo
+}  // namespace dpuo::daemon

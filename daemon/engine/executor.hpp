@@ -2,10 +2,10 @@
 
 #include <unordered_map>
 
-#include "daemon/engine/operation.hpp"
-#include "daemon/engine/pool.hpp"
+#include "daemon/engine/running_operation.hpp"
+#include "daemon/memory/pool.hpp"
 
-namespace dpuo {
+namespace dpuo::daemon {
 
 // Runs the schedules of one session, chunk by chunk, with buffers from the pool. It knows nothing
 // of UCX. After an exception it can only be destroyed, once no transfer is under way.
@@ -21,12 +21,24 @@ class Executor {
   Executor(const Executor&) = delete;
   Executor& operator=(const Executor&) = delete;
 
-  void post(const OperationId& id, std::shared_ptr<const Layout> layout, uint32_t rank,
-            Collective call, std::unique_ptr<RankBuffers> buffers);
+  void post(const OperationId& id, std::shared_ptr<const Layout> layout, uint32_t rank, Post post,
+            const AddFlows& add_flows);
+  // For an operation that is one flow to another daemon: its post, until that daemon has granted a
+  // chunk. So long the post may be exchanged for one of the same length, or be dropped.
+  Post* ungranted(const OperationId& id);
+  void drop_ungranted(const OperationId& id);
+  // For an operation that is one flow from another daemon, and whose rank has yet to post. park()
+  // grants all its chunks, which stay in their buffers until unpark() brings the real post.
+  [[nodiscard]] bool can_park(uint64_t bytes) const;
+  void park(const OperationId& id, std::shared_ptr<const Layout> layout, uint32_t rank,
+            Post stand_in, const AddFlows& add_flows);
+  void unpark(const OperationId& id, Post post);
   void take_offer(uint32_t service, const Offer& offer);
   void take_grant(uint32_t service, const Grant& grant);
   // Where an arriving chunk belongs. Call finished() once it is there.
   Landing land(uint32_t service, const StreamId& stream, uint64_t index, size_t bytes);
+  // After land(): where in its rank's memory the chunk can go instead, if anywhere.
+  static std::optional<ucx::HostRange> land_unstaged(Chunk& chunk);
   // One of a chunk's transfers is over. Only takes note, so it is safe in any callback.
   void finished(Chunk& chunk);
 
@@ -44,11 +56,14 @@ class Executor {
   [[nodiscard]] bool idle() const { return operations_.empty(); }
 
  private:
-  Operation& known(const OperationId& id);
-  void settle(Operation& operation);
+  RunningOperation& known(const OperationId& id);
+  void settle(RunningOperation& operation);
   void update(RunningFlow& flow);
   bool start_chunks();
+  void take_turn(RunningFlow& flow);
+  void grant_started(const RunningFlow& flow);
   void start_chunk(RunningFlow& flow);
+  bool send_unstaged(Chunk& chunk);
   void start_get(Chunk& chunk);
   void advance(Chunk& chunk);
   void deliver(Chunk& chunk);
@@ -57,7 +72,7 @@ class Executor {
 
   Pool& pool_;
   Network& network_;
-  std::map<OperationId, Operation> operations_;
+  std::map<OperationId, RunningOperation> operations_;
   std::array<std::deque<RunningFlow*>, kMaxLevel + 1> waiting_;  // for buffers, by level
   size_t waiting_count_ = 0;
   std::deque<RunningFlow*> copies_;  // the same, for flows that stay on this node
@@ -65,4 +80,4 @@ class Executor {
   std::unordered_map<uint32_t, int64_t> flows_with_;
 };
 
-}  // namespace dpuo
+}  // namespace dpuo::daemon

@@ -4,11 +4,11 @@
 #include <optional>
 #include <vector>
 
-namespace dpuo {
+namespace dpuo::daemon {
 
 enum class Side : uint8_t { send, recv };
 
-// Where a flow starts in one of a local rank's two buffers.
+// Where a flow starts in one of a local rank's two buffers, as if that were packed.
 struct Place {
   uint32_t rank = 0;
   Side side = Side::send;
@@ -48,4 +48,4 @@ struct Flow {
   std::optional<FlowId> after;
 };
 
-}  // namespace dpuo
+}  // namespace dpuo::daemon

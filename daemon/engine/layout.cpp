@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "common/error.hpp"
+#include "common/sys/error.hpp"
 
-namespace dpuo {
+namespace dpuo::daemon {
 
 Layout::Layout(std::vector<uint32_t> world_ranks, const std::vector<uint32_t>& service_of,
                uint32_t own_service)
@@ -32,4 +32,7 @@ Layout::Layout(std::vector<uint32_t> world_ranks, const std::vector<uint32_t>& s
   if (locals.empty()) fail(Errc::invalid, "a group has no member here");
 }
 
-}  // namespace dpuo
+Layout::Layout(uint32_t sending_service, uint32_t receiving_service, uint32_t own_service)
+    : Layout({0, 1}, {sending_service, receiving_service}, own_service) {}
+
+}  // namespace dpuo::daemon

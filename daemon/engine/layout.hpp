@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-namespace dpuo {
+namespace dpuo::daemon {
 
 // Where a group's ranks are, as one daemon sees it. A node is a service process that serves some of
 // them; nodes are numbered in the order of their services.
@@ -11,6 +11,8 @@ struct Layout {
   // `service_of` is by world rank. Throws Errc::invalid.
   Layout(std::vector<uint32_t> world_ranks, const std::vector<uint32_t>& service_of,
          uint32_t own_service);
+  // The two ends of a message, one of them here: rank 0 sends and rank 1 receives.
+  Layout(uint32_t sending_service, uint32_t receiving_service, uint32_t own_service);
 
   [[nodiscard]] uint32_t size() const { return static_cast<uint32_t>(members.size()); }
   [[nodiscard]] uint32_t nodes() const { return static_cast<uint32_t>(services.size()); }
@@ -23,4 +25,4 @@ struct Layout {
   uint32_t self = 0;
 };
 
-}  // namespace dpuo
+}  // namespace dpuo::daemon

@@ -4,9 +4,9 @@
 
 #include <type_traits>
 
-#include "common/error.hpp"
+#include "common/sys/error.hpp"
 
-namespace dpuo {
+namespace dpuo::daemon {
 namespace {
 
 // std::complex multiplies through a library call, which does not vectorise.
@@ -90,7 +90,7 @@ Reducer for_type(ReduceOp op) {
 
 }  // namespace
 
-Reducer reducer_for(Datatype type, ReduceOp op) {
+Reducer reducer_for(Element type, ReduceOp op) {
   static constexpr Reducer (*kByType[])(ReduceOp) = {
       // NOLINT(modernize-avoid-c-arrays)
       for_type<int8_t>,  for_type<uint8_t>,  for_type<int16_t>,        for_type<uint16_t>,
@@ -99,4 +99,4 @@ Reducer reducer_for(Datatype type, ReduceOp op) {
   return kByType[static_cast<size_t>(type)](op);
 }
 
-}  // namespace dpuo
+}  // namespace dpuo::daemon

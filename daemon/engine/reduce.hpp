@@ -2,14 +2,14 @@
 
 #include <cstddef>
 
-#include "common/data/collective.hpp"
+#include "common/operation/operation.hpp"
 
-namespace dpuo {
+namespace dpuo::daemon {
 
 // into[i] = into[i] op from[i]. The two are aligned for the type and do not overlap.
 using Reducer = void (*)(char* into, const char* from, size_t bytes);
 
 // For a type and operation that validate() accepts.
-Reducer reducer_for(Datatype type, ReduceOp op);
+Reducer reducer_for(Element type, ReduceOp op);
 
-}  // namespace dpuo
+}  // namespace dpuo::daemon

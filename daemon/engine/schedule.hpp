@@ -3,15 +3,15 @@
 #include <functional>
 #include <map>
 
-#include "common/data/collective.hpp"
+#include "common/operation/operation.hpp"
 #include "daemon/engine/flow.hpp"
 #include "daemon/engine/layout.hpp"
 
-namespace dpuo {
+namespace dpuo::daemon {
 
 inline constexpr size_t kMaxOpenFlows = 256;
 
-// One node's part in one collective, as an algorithm sees it. The algorithm runs each time a local
+// One node's part in one operation, as an algorithm sees it. The algorithm runs each time a local
 // rank posts, and adds the flows that have become possible, so that data moves without waiting for
 // ranks that it does not depend on. A rank completes when it is not held and its flows are done.
 class Schedule {
@@ -24,10 +24,11 @@ class Schedule {
 
   virtual ~Schedule() = default;
 
+  [[nodiscard]] virtual const OperationId& id() const = 0;
   [[nodiscard]] virtual const Layout& layout() const = 0;
   // The local ranks that have posted, in the order that they did.
   [[nodiscard]] virtual const std::vector<uint32_t>& posted() const = 0;
-  [[nodiscard]] virtual const Collective& call_of(uint32_t rank) const = 0;
+  [[nodiscard]] virtual const Operation& call_of(uint32_t rank) const = 0;
   [[nodiscard]] bool all_posted() const { return posted().size() == layout().locals.size(); }
 
   // A flow may name only ranks that have posted and not completed, and has at least one byte.
@@ -40,8 +41,8 @@ class Schedule {
   virtual void release(uint32_t rank) = 0;
 
   // Runs step(0) to step(count - 1), each once `rank` has fewer than kMaxOpenFlows flows and holds,
-  // so that an operation's state does not grow with its group. The other end of a step's flows must
-  // be in a step of the same number, or not be paced. Once anything is paced, a finished flow's id
+  // so that an operation's state does not grow with its group. Both ends of the flows must take
+  // them in one order that all ranks share. Once anything is paced, a finished flow's id
   // is no longer valid.
   virtual void pace(uint32_t rank, uint32_t count, std::function<void(uint32_t)> step) = 0;
 
@@ -50,8 +51,7 @@ class Schedule {
   std::map<uint64_t, FlowId> arrivals;
 };
 
-using Algorithm = void (*)(Schedule& schedule, uint32_t rank, const Collective& call);
+// Adds the flows that a local rank's post has made possible.
+using AddFlows = std::function<void(Schedule& schedule, uint32_t rank, const Operation& call)>;
 
-Algorithm algorithm_for(Kind kind);
-
-}  // namespace dpuo
+}  // namespace dpuo::daemon

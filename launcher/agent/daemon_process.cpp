@@ -8,10 +8,10 @@
 
 #include <csignal>
 
-#include "common/socket.hpp"
-#include "launcher/proc_info.hpp"
+#include "common/sys/proc_info.hpp"
+#include "common/sys/socket.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 namespace {
 
 using namespace std::chrono_literals;
@@ -165,4 +165,4 @@ uint64_t DaemonProcess::memory_bytes() const {
   return info ? info->memory_bytes : 0;
 }
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

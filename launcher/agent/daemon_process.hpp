@@ -1,12 +1,12 @@
 #pragma once
 
-#include "common/fd.hpp"
-#include "common/process.hpp"
+#include "common/sys/fd.hpp"
+#include "common/sys/process.hpp"
 #include "launcher/agent/log_buffer.hpp"
 #include "launcher/agent/poller.hpp"
-#include "launcher/agent_protocol.hpp"
+#include "launcher/protocol/agent_messages.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 
 // One running service process. The built-in daemon talks to us on a link; a site's has none, and
 // is ready when it listens on its rank port.
@@ -58,4 +58,4 @@ class DaemonProcess {
   std::optional<int> exit_status_;
 };
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

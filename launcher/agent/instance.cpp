@@ -2,15 +2,15 @@
 
 #include <algorithm>
 
-#include "common/crypto.hpp"
-#include "common/file.hpp"
-#include "common/log.hpp"
-#include "common/socket.hpp"
-#include "config/node_setup.hpp"
+#include "common/sys/crypto.hpp"
+#include "common/sys/file.hpp"
+#include "common/sys/log.hpp"
+#include "common/sys/socket.hpp"
+#include "config/job/node_setup.hpp"
 #include "launcher/agent/instance_folder.hpp"
 #include "launcher/agent/service_command.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 namespace {
 
 using namespace std::chrono_literals;
@@ -27,13 +27,15 @@ Instance::~Instance() {
 
 void Instance::launch(const StartInstance& start) {
   start_ = start;
+  if (start.only_free_cores) start_.procs = std::clamp(machine_.cores.unused(), 1U, start.procs);
+  account_ = machine_.accounts.take({start.uid, start.gid});
   failure_.clear();
   log_.forget_last_lines();
   phase_ = Phase::starting;
   phase_ends_ = std::chrono::seconds(start.timeout_s);
   try {
     start_processes();
-    note(LogLevel::info, sformat("started {} process(es) of service {} as uid {}", start.procs,
+    note(LogLevel::info, sformat("started {} process(es) of service {} as uid {}", start_.procs,
                                  start.service.name, account_->uid));
     log_.forget_last_lines();  // those are for the daemons' own words
   } catch (const Error& error) {
@@ -43,7 +45,6 @@ void Instance::launch(const StartInstance& start) {
 
 void Instance::start_processes() {
   const bool builtin = start_.service.kind == ServiceKind::builtin;
-  account_ = machine_.accounts.take({start_.uid, start_.gid});
   if (!builtin) {
     make_folders(instance_folder(start_.id), 0755);
     replace_file(instance_folder(start_.id) + "/" + kEndpointFileName, start_.endpoint_file, 0644);
@@ -179,4 +180,4 @@ InstanceReport Instance::report() {
   return now;
 }
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

@@ -2,11 +2,11 @@
 
 #include <list>
 
-#include "common/log.hpp"
+#include "common/sys/log.hpp"
 #include "launcher/agent/daemon_process.hpp"
 #include "launcher/agent/resources.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 
 struct Machine {
   explicit Machine(AgentConfig settings) : config(std::move(settings)) {}
@@ -24,7 +24,7 @@ class Instance {
   Instance& operator=(const Instance&) = delete;
   ~Instance();
 
-  // Only while gone(). A failure shows in the report.
+  // Only while gone(). Throws if no uid is free; any other failure shows in the report.
   void launch(const StartInstance& start);
   void stop();
   void renew_lease();
@@ -69,4 +69,4 @@ class Instance {
   std::list<DaemonProcess> processes_;
 };
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

@@ -3,12 +3,12 @@
 #include <csignal>
 #include <set>
 
-#include "common/file.hpp"
-#include "common/format.hpp"
-#include "config/agent_config.hpp"
-#include "launcher/proc_info.hpp"
+#include "common/sys/file.hpp"
+#include "common/sys/proc_info.hpp"
+#include "common/text/format.hpp"
+#include "config/site/agent_config.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 namespace {
 
 // With the uid, since the number of a group that has ended may be given out again.
@@ -40,4 +40,4 @@ void clear_instance_folders() {
   remove_tree(instance_folder(""));
 }
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

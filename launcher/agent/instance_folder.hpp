@@ -6,7 +6,7 @@
 #include <string>
 
 // The files of an instance that runs a site's service.
-namespace dpuo {
+namespace dpuo::launcher {
 
 // Holds the service's endpoint file.
 std::string instance_folder(const std::string& id);
@@ -17,4 +17,4 @@ void record_process_group(const std::string& id, pid_t group, uint32_t uid);
 // Ends and removes what an agent that was killed has left.
 void clear_instance_folders();
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

@@ -5,14 +5,14 @@
 
 #include <algorithm>
 
-#include "common/file.hpp"
-#include "common/log.hpp"
-#include "common/socket.hpp"
-#include "common/version.hpp"
+#include "common/sys/file.hpp"
+#include "common/sys/log.hpp"
+#include "common/sys/socket.hpp"
+#include "common/sys/version.hpp"
 #include "launcher/agent/metrics.hpp"
 #include "launcher/agent/service_command.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 namespace {
 
 using namespace std::chrono_literals;
@@ -81,8 +81,8 @@ PendingAnswer InstanceTable::start(const StartInstance& request) {
 
   std::shared_ptr<Instance> instance = find(request.id);
   if (!instance) {
-    if (instances_.size() >= kMaxInstances) {
-      fail(Errc::limit, "it already runs {} sets of daemons, which is the limit", kMaxInstances);
+    if (instances_.size() >= kPlacesOnDpu) {
+      fail(Errc::limit, "it already runs {} sets of daemons, which is the limit", kPlacesOnDpu);
     }
     instance = instances_[request.id] = std::make_shared<Instance>(machine_);
   }
@@ -95,13 +95,19 @@ PendingAnswer InstanceTable::start(const StartInstance& request) {
     if (must_launch && instance->stopping()) return std::nullopt;
     if (must_launch && instance->gone() && find(request.id) == instance) {
       if (const Instance* holder = port_holder(request)) {
-        // Slurm may start a job's next step before the last one has finished ending.
-        const bool leaving = holder->stopping() || holder->request().job == request.job;
+        // Slurm may start a job's next step before the last one has finished ending, and a probe
+        // is soon over.
+        const uint32_t job = holder->request().job;
+        const bool leaving = holder->stopping() || job == request.job || job >= kProbeJobs;
         if (leaving && !patience.passed()) return std::nullopt;
         return to_frame(ports_taken(request, holder->request()));
       }
+      try {
+        instance->launch(request);
+      } catch (const Error& error) {
+        return to_frame(failure_of(error));
+      }
       ++launches_;
-      instance->launch(request);
       instance->check();
     }
     must_launch = false;
@@ -130,7 +136,7 @@ PendingAnswer InstanceTable::stop(const StopInstance& request) {
 }
 
 PendingAnswer InstanceTable::renew(const Renew& request) {
-  if (request.ids.size() > 16 * kMaxInstances) fail(Errc::limit, "too many leases in one request");
+  if (request.ids.size() > 16 * kPlacesOnDpu) fail(Errc::limit, "too many leases in one request");
   std::vector<std::shared_ptr<Instance>> held;
   for (const std::string& id : request.ids) {
     held.push_back(find(id));
@@ -217,4 +223,4 @@ void InstanceTable::write_metrics() {
   metrics_ = std::move(text);
 }
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

@@ -4,7 +4,7 @@
 
 #include "launcher/agent/instance.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 
 // Gives a request's answer once there is one. It is asked again after every event.
 using PendingAnswer = std::function<std::optional<Frame>()>;
@@ -12,8 +12,6 @@ using PendingAnswer = std::function<std::optional<Frame>()>;
 // The DPU's instances, and what each request of a launcher does to them.
 class InstanceTable {
  public:
-  static constexpr size_t kMaxInstances = 96;
-
   explicit InstanceTable(const AgentConfig& config) : machine_(config) {}
 
   PendingAnswer handle(const Frame& request);
@@ -44,4 +42,4 @@ class InstanceTable {
   std::string metrics_;
 };
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "common/format.hpp"
+#include "common/text/format.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 
 void LogBuffer::add_line(std::string_view line) {
   std::string text(line.substr(0, kMaxLineBytes));
@@ -34,4 +34,4 @@ std::string LogBuffer::last_lines() const {
   return text;
 }
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

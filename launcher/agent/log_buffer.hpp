@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-namespace dpuo {
+namespace dpuo::launcher {
 
 // An instance's output, held in bounded memory until its launcher fetches it.
 class LogBuffer {
@@ -26,4 +26,4 @@ class LogBuffer {
   std::deque<std::string> last_;
 };
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

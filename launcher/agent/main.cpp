@@ -3,15 +3,15 @@
 #include <CLI/CLI.hpp>
 #include <csignal>
 
-#include "common/error.hpp"
-#include "common/file.hpp"
-#include "common/log.hpp"
-#include "common/version.hpp"
+#include "common/sys/error.hpp"
+#include "common/sys/file.hpp"
+#include "common/sys/log.hpp"
+#include "common/sys/version.hpp"
 #include "launcher/agent/relay.hpp"
 #include "launcher/agent/server.hpp"
-#include "launcher/resident.hpp"
+#include "launcher/protocol/resident.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 namespace {
 
 // A file that was named must exist; the default one need not.
@@ -52,11 +52,11 @@ int run(int argc, char** argv) {
 }
 
 }  // namespace
-}  // namespace dpuo
+}  // namespace dpuo::launcher
 
 int main(int argc, char** argv) {
   try {
-    return dpuo::run(argc, argv);
+    return dpuo::launcher::run(argc, argv);
   } catch (const std::exception& error) {
     dpuo::tell_user(error.what());
     return 1;

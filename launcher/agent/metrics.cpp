@@ -1,6 +1,6 @@
 #include "launcher/agent/metrics.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 
 std::string format_metrics(const Metrics& metrics) {
   std::string text;
@@ -21,4 +21,4 @@ std::string format_metrics(const Metrics& metrics) {
   return text;
 }
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

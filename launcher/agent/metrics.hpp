@@ -1,8 +1,8 @@
 #pragma once
 
-#include "launcher/agent_protocol.hpp"
+#include "launcher/protocol/agent_messages.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 
 struct Metrics {
   uint64_t launches = 0;
@@ -15,4 +15,4 @@ struct Metrics {
 // In Prometheus's text format.
 std::string format_metrics(const Metrics& metrics);
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

@@ -5,9 +5,9 @@
 #include <functional>
 #include <vector>
 
-#include "common/deadline.hpp"
+#include "common/sys/deadline.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 
 // One turn of the agent's loop: everything says what it waits for, then run() waits once.
 class Poller {
@@ -33,4 +33,4 @@ class Poller {
   Deadline wake_ = Deadline::never();
 };
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

@@ -2,13 +2,13 @@
 
 #include <unistd.h>
 
-#include "common/error.hpp"
-#include "common/process.hpp"
-#include "config/agent_config.hpp"
+#include "common/sys/error.hpp"
+#include "common/sys/process.hpp"
+#include "config/site/agent_config.hpp"
 #include "launcher/agent/poller.hpp"
-#include "launcher/resident.hpp"
+#include "launcher/protocol/resident.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 namespace {
 
 using namespace std::chrono_literals;
@@ -37,4 +37,4 @@ void run_relay(const std::string& config_path) {
   }
 }
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

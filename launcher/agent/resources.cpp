@@ -5,11 +5,11 @@
 
 #include <algorithm>
 
-#include "common/error.hpp"
-#include "config/node_setup.hpp"
-#include "launcher/topology.hpp"
+#include "common/sys/error.hpp"
+#include "common/sys/topology.hpp"
+#include "config/job/node_setup.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 
 std::shared_ptr<const Account> Accounts::take(Account job) {
   const auto usable = [](uint32_t id) { return id != 0 && id != UINT32_MAX; };
@@ -43,6 +43,10 @@ Cores::Cores() {
   if (cores_.empty()) fail(Errc::system, "hwloc finds no core that the agent may use");
 }
 
+uint32_t Cores::unused() const {
+  return static_cast<uint32_t>(std::ranges::count(cores_, 0, &Core::users));
+}
+
 std::shared_ptr<const cpu_set_t> Cores::take(size_t count) {
   // From the last core down, since the system favours the first for its own work.
   std::vector<Core*> chosen;
@@ -62,4 +66,4 @@ std::shared_ptr<const cpu_set_t> Cores::take(size_t count) {
           }};
 }
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

@@ -6,10 +6,10 @@
 #include <set>
 #include <vector>
 
-#include "config/agent_config.hpp"
+#include "config/site/agent_config.hpp"
 
 // What the agent shares out among instances. A share is given back when its last owner goes.
-namespace dpuo {
+namespace dpuo::launcher {
 
 struct Account {
   uint32_t uid = 0;
@@ -21,6 +21,7 @@ class Accounts {
   explicit Accounts(const AgentConfig& config) : config_(config), next_(config.first_uid) {}
 
   // Never root, and no account of this machine unless the site runs daemons as the job's user.
+  // Throws Errc::limit if there is none left.
   std::shared_ptr<const Account> take(Account job);
 
  private:
@@ -37,6 +38,7 @@ class Cores {
   // The CPUs of the `count` least used cores.
   std::shared_ptr<const cpu_set_t> take(size_t count);
   [[nodiscard]] size_t size() const { return cores_.size(); }
+  [[nodiscard]] uint32_t unused() const;
 
  private:
   struct Core {
@@ -46,4 +48,4 @@ class Cores {
   std::vector<Core> cores_;
 };
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

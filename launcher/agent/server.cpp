@@ -8,18 +8,18 @@
 
 #include <csignal>
 
-#include "common/file.hpp"
-#include "common/log.hpp"
-#include "common/signals.hpp"
-#include "common/socket.hpp"
-#include "common/text.hpp"
-#include "common/version.hpp"
+#include "common/sys/file.hpp"
+#include "common/sys/log.hpp"
+#include "common/sys/signals.hpp"
+#include "common/sys/socket.hpp"
+#include "common/sys/version.hpp"
+#include "common/text/text.hpp"
 #include "launcher/agent/instance_folder.hpp"
 #include "launcher/agent/sessions.hpp"
-#include "launcher/resident.hpp"
+#include "launcher/protocol/resident.hpp"
 #include "launcher/transport/tls.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 namespace {
 
 using namespace std::chrono_literals;
@@ -125,4 +125,4 @@ void run_agent(const AgentConfig& config, AgentMode mode) {
   serve(config, mode, *residence, tls_listener, signals, instances);
 }
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

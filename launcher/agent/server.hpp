@@ -1,8 +1,8 @@
 #pragma once
 
-#include "config/agent_config.hpp"
+#include "config/site/agent_config.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 
 enum class AgentMode {
   resident,   // listens for TLS until it is told to stop
@@ -11,4 +11,4 @@ enum class AgentMode {
 
 void run_agent(const AgentConfig& config, AgentMode mode);
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

@@ -9,16 +9,17 @@
 #include <algorithm>
 #include <csignal>
 
-#include "common/file.hpp"
-#include "common/rdma.hpp"
-#include "common/socket.hpp"
-#include "common/text.hpp"
-#include "config/host_list.hpp"
-#include "config/node_setup.hpp"
-#include "config/variables.hpp"
+#include "common/sys/file.hpp"
+#include "common/sys/rdma.hpp"
+#include "common/sys/socket.hpp"
+#include "common/text/host_list.hpp"
+#include "common/text/text.hpp"
+#include "config/job/node_setup.hpp"
+#include "config/job/options.hpp"
+#include "config/job/variables.hpp"
 #include "launcher/agent/instance_folder.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 namespace {
 
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
@@ -105,6 +106,7 @@ Command service_command(const StartInstance& start, uint32_t index, const AgentC
   Command command;
   if (start.service.kind == ServiceKind::builtin) {
     command.argv = {parent_folder(own_program()) + "/dpu-offload-daemon", "--managed"};
+    if (config.unstaged) command.argv.emplace_back("--avoid-staging");
     // UCX's memory hooks serve only the cache of RDMA registrations, and take 40 ms to install.
     if (!has_rdma_device()) command.environment = {{"UCX_MEM_EVENTS", "n"}};
   } else {
@@ -133,4 +135,4 @@ DaemonSetup daemon_setup(const StartInstance& start, uint32_t index, const Agent
           .log_levels = config.daemon_log_levels};
 }
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

@@ -1,12 +1,12 @@
 #pragma once
 
-#include "common/process.hpp"
-#include "config/agent_config.hpp"
+#include "common/sys/process.hpp"
+#include "config/site/agent_config.hpp"
 #include "launcher/agent/resources.hpp"
-#include "launcher/agent_protocol.hpp"
+#include "launcher/protocol/agent_messages.hpp"
 
 // How a service process is started: its words, its environment and its confinement.
-namespace dpuo {
+namespace dpuo::launcher {
 
 // Throws unless the request is well-formed and the agent's config allows its service.
 void check_start(const StartInstance& start, const AgentConfig& config);
@@ -19,4 +19,4 @@ Command service_command(const StartInstance& start, uint32_t index, const AgentC
 
 DaemonSetup daemon_setup(const StartInstance& start, uint32_t index, const AgentConfig& config);
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

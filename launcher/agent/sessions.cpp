@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "common/log.hpp"
+#include "common/sys/log.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 namespace {
 
 using namespace std::chrono_literals;
@@ -91,4 +91,4 @@ void Sessions::drop_oldest_over(size_t limit, bool established) {
   for (size_t i = limit; i < kind.size(); ++i) sessions_.erase(kind[i]);
 }
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

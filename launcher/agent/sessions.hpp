@@ -5,7 +5,7 @@
 #include "launcher/agent/instance_table.hpp"
 #include "launcher/transport/channel.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 
 // The agent's connections. Strangers and launchers have separate limits, so that no number of
 // strangers can push a launcher out.
@@ -42,4 +42,4 @@ class Sessions {
   unsigned logged_in_window_ = 0;
 };
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

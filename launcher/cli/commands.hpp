@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "config/site_writer.hpp"
+#include "config/site/site_writer.hpp"
 
 // The subcommands of `dpu-offload`. Each throws, or returns the exit status.
-namespace dpuo {
+namespace dpuo::launcher {
 
 int check_config(const std::string& path);
 int resolve_host(const std::string& path, const std::string& host, bool json);
@@ -21,6 +21,8 @@ int init_site(const NodesTable& nodes, const std::string& folder);
 int show_status(const std::string& hosts, bool json);
 // Without `local`, a running job's logs are fetched from its nodes if this node has none.
 int show_logs(uint32_t job, bool local, bool json);
+// Without files, the records of `hosts`, or else of this host.
+int show_usage(std::vector<std::string> files, const std::string& hosts, bool json);
 int show_container_mounts(bool json);
 
 struct DoctorOptions {
@@ -45,4 +47,4 @@ int start_by_hand(const HandOptions& options);
 int stop_by_hand(const HandOptions& options);
 int status_by_hand(const HandOptions& options);
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

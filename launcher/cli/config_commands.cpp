@@ -1,13 +1,13 @@
-#include "common/error.hpp"
-#include "common/file.hpp"
-#include "common/text.hpp"
-#include "config/agent_config.hpp"
-#include "config/config_text.hpp"
-#include "config/site_config.hpp"
+#include "common/sys/error.hpp"
+#include "common/text/config_text.hpp"
+#include "common/text/text.hpp"
+#include "config/site/agent_config.hpp"
+#include "config/site/site_config.hpp"
+#include "config/site/toml_table.hpp"
 #include "launcher/cli/commands.hpp"
 #include "launcher/cli/json.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 namespace {
 
 std::string counted(size_t count, std::string_view noun) {
@@ -15,8 +15,7 @@ std::string counted(size_t count, std::string_view noun) {
 }
 
 // Names and fabric addresses; none if the file does not list the host.
-Settings dpus_of(const std::string& path, const std::string& host) {
-  const std::string content = read_file(path, kMaxConfigBytes);
+Settings dpus_of(std::string_view content, const std::string& path, const std::string& host) {
   Settings dpus;
   if (looks_like_endpoint_file(content)) {
     const EndpointFile file = EndpointFile::parse(content, path);
@@ -32,28 +31,44 @@ Settings dpus_of(const std::string& path, const std::string& host) {
   return dpus;
 }
 
+// The name decides only if the file has no table that belongs to one kind alone.
+bool is_agent_config(std::string_view content, const std::string& path) {
+  int lead = 0;
+  for (const std::string& key : TomlTable::top_keys(content, path)) {
+    if (key == "nodes") return false;
+    for (const char* name : {"agent", "daemon", "services"}) lead += key == name ? 1 : 0;
+    for (const char* name : {"launcher", "ssh", "defaults", "policy", "service"}) {
+      lead -= key == name ? 1 : 0;
+    }
+  }
+  return lead != 0 ? lead > 0 : lower_case(path).ends_with("agent.toml");
+}
+
+std::string summarise(std::string_view content, const std::string& path) {
+  if (looks_like_endpoint_file(content)) {
+    const EndpointFile file = EndpointFile::parse(content, path);
+    return "v1 endpoint file with " + counted(file.hosts().size(), "host");
+  }
+  if (is_agent_config(content, path)) {
+    AgentConfig::parse(content, path);
+    return "agent config";
+  }
+  const SiteConfig site = SiteConfig::parse(content, path);
+  return sformat("site config with {} and {}", counted(site.map.nodes().size(), "host"),
+                 counted(site.map.dpu_count(), "DPU"));
+}
+
 }  // namespace
 
 int check_config(const std::string& path) {
-  const std::string content = read_file(path, kMaxConfigBytes);
-  std::string summary;
-  if (looks_like_endpoint_file(content)) {
-    const EndpointFile file = EndpointFile::parse(content, path);
-    summary = "v1 endpoint file with " + counted(file.hosts().size(), "host");
-  } else if (path.ends_with("agent.toml")) {
-    AgentConfig::parse(content, path);
-    summary = "agent config";
-  } else {
-    const SiteConfig site = SiteConfig::parse(content, path);
-    summary = sformat("site config with {} and {}", counted(site.map.nodes().size(), "host"),
-                      counted(site.map.dpu_count(), "DPU"));
-  }
-  print(sformat("{}: a valid {}\n", path, summary));
+  print(sformat("{}: a valid {}\n", path, read_config(path, summarise)));
   return 0;
 }
 
 int resolve_host(const std::string& path, const std::string& host, bool json) {
-  const Settings dpus = dpus_of(path, host);
+  const Settings dpus = read_config(path, [&](std::string_view content, const std::string& name) {
+    return dpus_of(content, name, host);
+  });
   if (dpus.empty()) fail(Errc::not_found, "{} lists no host {}", path, in_quotes(host));
   Json list = Json::array();
   std::string lines;
@@ -70,4 +85,4 @@ int import_config(const std::string& path) {
   return 0;
 }
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

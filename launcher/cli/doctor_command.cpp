@@ -5,22 +5,23 @@
 #include <filesystem>
 #include <future>
 
-#include "common/error.hpp"
-#include "common/socket.hpp"
-#include "config/host_list.hpp"
+#include "common/sys/error.hpp"
+#include "common/sys/parallel.hpp"
+#include "common/sys/socket.hpp"
+#include "common/text/host_list.hpp"
+#include "common/text/text.hpp"
 #include "launcher/cli/commands.hpp"
 #include "launcher/cli/json.hpp"
 #include "launcher/cli/remote.hpp"
 #include "launcher/doctor/checks.hpp"
-#include "launcher/parallel.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 namespace {
 
 using namespace std::chrono_literals;
 
 Json host_report(const std::string& host, const std::vector<Finding>& findings) {
-  constexpr std::array kVerdicts{"ok", "warning", "failed"};
+  constexpr std::array kVerdicts{"ok", "skipped", "warning", "failed"};
   Json checks = Json::array();
   Verdict worst = Verdict::ok;
   for (const Finding& finding : findings) {
@@ -48,13 +49,19 @@ Json examine_remote(const std::string& host, const DoctorOptions& options) {
 
 std::string one_line(const Json& report) {
   const std::string host = report.at("host");
+  std::vector<std::string> skipped;
   for (const Json& check : report.at("checks")) {
+    // The brief form never has the transfer.
+    if (check.at("verdict") == "skipped" && check.at("check") != "transfer") {
+      skipped.push_back(check.at("check"));
+    }
     if (check.at("verdict") != "failed") continue;
     std::string text = check.at("text");
     std::replace(text.begin(), text.end(), '\n', ' ');
     return sformat("dpu-offload: {}: {}: {}\n", host, check.at("check").get<std::string>(), text);
   }
-  return sformat("dpu-offload: {}: ok\n", host);
+  return sformat("dpu-offload: {}: ok{}\n", host,
+                 skipped.empty() ? "" : "; not run: " + join(skipped, ", "));
 }
 
 std::string all_lines(const Json& report) {
@@ -91,6 +98,7 @@ int examine_this_host(const DoctorOptions& options) {
   if (work.wait_until(deadline.at() + 500ms) == std::future_status::timeout) {
     findings.fail(findings.current(), sformat("not done after {} s", options.timeout_s),
                   "Look for a hanging name service or file system, or raise --timeout.");
+    note_checks_not_run(findings, "time ran out");
     _exit(show({host_report(host_name(), findings.list())}, options));
   }
   work.get();
@@ -108,4 +116,4 @@ int run_doctor(const DoctorOptions& options) {
   return show(reports, options);
 }
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

@@ -2,19 +2,19 @@
 
 #include <set>
 
-#include "common/error.hpp"
-#include "common/file.hpp"
-#include "common/log.hpp"
-#include "common/text.hpp"
-#include "config/host_list.hpp"
-#include "config/rank_setup.hpp"
+#include "common/sys/error.hpp"
+#include "common/sys/file.hpp"
+#include "common/sys/log.hpp"
+#include "common/sys/parallel.hpp"
+#include "common/text/host_list.hpp"
+#include "common/text/text.hpp"
+#include "config/job/rank_setup.hpp"
 #include "launcher/cli/commands.hpp"
 #include "launcher/cli/hand_script.hpp"
 #include "launcher/cli/json.hpp"
 #include "launcher/cli/remote.hpp"
-#include "launcher/parallel.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 namespace {
 
 using namespace std::chrono_literals;
@@ -139,4 +139,4 @@ int status_by_hand(const HandOptions& options) {
   return all_well ? 0 : 1;
 }
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

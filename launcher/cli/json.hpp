@@ -4,7 +4,7 @@
 
 #include "launcher/cli/output.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 
 using Json = nlohmann::ordered_json;
 
@@ -22,4 +22,4 @@ inline Json json_in(std::string_view text, const std::string& name) {
   return whole.contains(name) ? whole.at(name) : Json();
 }
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

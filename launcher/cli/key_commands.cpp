@@ -1,11 +1,11 @@
-#include "common/error.hpp"
-#include "common/file.hpp"
-#include "config/site_config.hpp"
+#include "common/sys/error.hpp"
+#include "common/sys/file.hpp"
+#include "config/site/site_config.hpp"
 #include "launcher/cli/commands.hpp"
 #include "launcher/cli/output.hpp"
 #include "launcher/transport/keys.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 namespace {
 
 std::string host_key_file(const std::vector<Key>& masters, const std::string& host) {
@@ -69,4 +69,4 @@ int init_site(const NodesTable& nodes, const std::string& folder) {
   return 0;
 }
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

@@ -2,16 +2,16 @@
 
 #include <algorithm>
 
-#include "common/file.hpp"
-#include "common/process.hpp"
-#include "common/socket.hpp"
-#include "common/text.hpp"
+#include "common/sys/file.hpp"
+#include "common/sys/process.hpp"
+#include "common/sys/socket.hpp"
+#include "common/text/text.hpp"
 #include "launcher/cli/commands.hpp"
 #include "launcher/cli/json.hpp"
 #include "launcher/host/job_log.hpp"
 #include "launcher/host/status.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 namespace {
 
 using namespace std::chrono_literals;
@@ -93,4 +93,4 @@ int show_logs(uint32_t job, bool local, bool json) {
   return 0;
 }
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

@@ -1,13 +1,13 @@
 #include <CLI/CLI.hpp>
 
-#include "common/error.hpp"
-#include "common/log.hpp"
-#include "common/version.hpp"
+#include "common/sys/error.hpp"
+#include "common/sys/log.hpp"
+#include "common/sys/version.hpp"
 #include "launcher/cli/commands.hpp"
 #include "launcher/host/keeper.hpp"
 #include "launcher/host/launcher.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 namespace {
 
 // Where the parser puts what it reads. One command runs, so they can share.
@@ -18,6 +18,7 @@ struct Arguments {
   std::string folder = "/etc/dpu-offload";
   std::string options;
   std::vector<std::string> command;
+  std::vector<std::string> files;
   uint32_t job = 0;
   bool json = false;
   bool local = false;
@@ -105,6 +106,12 @@ void add_job_commands(CLI::App* app, Arguments& a) {
   add_json(logs, a.json);
   logs->callback([&] { a.status = show_logs(a.job, a.local, a.json); });
 
+  CLI::App* usage = add_command(app, "usage", "Sum the accounting records by program and user");
+  CLI::Option* files = usage->add_option("FILE", a.files, "Records; default: this host's");
+  usage->add_option("--hosts", a.hosts, "A host list to ask through ssh")->excludes(files);
+  add_json(usage, a.json);
+  usage->callback([&] { a.status = show_usage(a.files, a.hosts, a.json); });
+
   CLI::App* mounts = add_command(app, "container-mounts", "Print the paths that a container needs");
   add_json(mounts, a.json);
   mounts->callback([&] { a.status = show_container_mounts(a.json); });
@@ -137,7 +144,7 @@ void add_hidden_commands(CLI::App* app, Arguments& a) {
 }
 
 int run(int argc, char** argv) {
-  CLI::App app("Runs MPI collectives on DPUs. See dpu-offload(1).", "dpu-offload");
+  CLI::App app("Moves MPI traffic on DPUs. See dpu-offload(1).", "dpu-offload");
   app.set_version_flag("--version", sformat("dpu-offload {}", release_version()));
   app.require_subcommand(0, 1);
   app.failure_message([](const CLI::App*, const CLI::Error& error) {
@@ -167,11 +174,11 @@ int run(int argc, char** argv) {
 }
 
 }  // namespace
-}  // namespace dpuo
+}  // namespace dpuo::launcher
 
 int main(int argc, char** argv) {
   try {
-    return dpuo::run(argc, argv);
+    return dpuo::launcher::run(argc, argv);
   } catch (const std::exception& error) {
     dpuo::tell_user(error.what());
     return 1;

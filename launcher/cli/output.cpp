@@ -2,9 +2,9 @@
 
 #include <unistd.h>
 
-#include "common/fd.hpp"
+#include "common/sys/fd.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 
 void print(std::string_view text) {
   write_all(STDOUT_FILENO, text, Deadline::never());
@@ -27,4 +27,4 @@ std::string format_table(const std::vector<std::vector<std::string>>& rows) {
   return text;
 }
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

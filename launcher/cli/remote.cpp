@@ -2,11 +2,11 @@
 
 #include <sys/wait.h>
 
-#include "common/error.hpp"
-#include "common/socket.hpp"
-#include "common/text.hpp"
+#include "common/sys/error.hpp"
+#include "common/sys/socket.hpp"
+#include "common/text/text.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 
 RemoteResult run_remote(const std::string& host, const std::vector<std::string>& argv,
                         Deadline deadline, std::string_view input) {
@@ -29,4 +29,4 @@ RemoteResult run_remote(const std::string& host, const std::vector<std::string>&
   }
 }
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "common/process.hpp"
+#include "common/sys/process.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 
 struct RemoteResult {
   bool reached = false;
@@ -14,4 +14,4 @@ struct RemoteResult {
 RemoteResult run_remote(const std::string& host, const std::vector<std::string>& argv,
                         Deadline deadline, std::string_view input = "");
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

@@ -2,16 +2,16 @@
 
 #include <cstdlib>
 
-#include "common/error.hpp"
-#include "common/file.hpp"
-#include "common/log.hpp"
-#include "common/process.hpp"
-#include "common/text.hpp"
-#include "config/options.hpp"
-#include "config/variables.hpp"
+#include "common/sys/error.hpp"
+#include "common/sys/file.hpp"
+#include "common/sys/log.hpp"
+#include "common/sys/process.hpp"
+#include "common/text/text.hpp"
+#include "config/job/options.hpp"
+#include "config/job/variables.hpp"
 #include "launcher/cli/commands.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 
 int run_with_offload(const std::string& options, const std::vector<std::string>& command) {
   if (command.empty()) fail(Errc::invalid, "give a command, as in `dpu-offload run -- ./program`");
@@ -22,8 +22,10 @@ int run_with_offload(const std::string& options, const std::vector<std::string>&
   const std::string library = preload_path(program_prefix());
   if (!file_exists(library)) fail(Errc::not_found, "{} is not installed", library);
   setenv(kOptionsVariable, to_string(parsed).c_str(), 1);
-  if (parsed.mpi && !parsed.off) {
-    setenv("LD_PRELOAD", with_preload(get_variable("LD_PRELOAD").value_or(""), library).c_str(), 1);
+  if ((parsed.mpi || parsed.ucc) && !parsed.off) {
+    const std::string others = get_variable("LD_PRELOAD").value_or("");
+    setenv("LD_PRELOAD", with_preload(others, preload_entry(program_prefix())).c_str(), 1);
+    unsetenv(kByDefaultVariable);
   }
   std::vector<std::string> words = command;
   execvp(words.front().c_str(), pointers_to(words).data());
@@ -32,4 +34,4 @@ int run_with_offload(const std::string& options, const std::vector<std::string>&
   return cause == ENOENT ? 127 : 126;  // as a shell does
 }
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

@@ -1,15 +1,15 @@
 #include <algorithm>
 
-#include "common/log.hpp"
-#include "common/text.hpp"
-#include "config/host_list.hpp"
+#include "common/sys/log.hpp"
+#include "common/sys/parallel.hpp"
+#include "common/text/host_list.hpp"
+#include "common/text/text.hpp"
 #include "launcher/cli/commands.hpp"
 #include "launcher/cli/json.hpp"
 #include "launcher/cli/remote.hpp"
 #include "launcher/host/status.hpp"
-#include "launcher/parallel.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 namespace {
 
 using namespace std::chrono_literals;
@@ -82,4 +82,4 @@ int show_status(const std::string& hosts, bool json) {
   return complete ? 0 : 1;
 }
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

@@ -1,26 +1,35 @@
 #pragma once
 
-#include "common/deadline.hpp"
-#include "config/site_config.hpp"
+#include <sys/resource.h>
+
+#include "common/sys/deadline.hpp"
+#include "config/site/site_config.hpp"
 #include "launcher/doctor/findings.hpp"
 
 // What `dpu-offload doctor` looks at on one host.
-namespace dpuo {
+namespace dpuo::launcher {
 
 // An empty `config_path` means the plugin's. `transfer` adds the test through real daemons.
 void examine_host(Findings& findings, std::string config_path, bool transfer, Deadline deadline);
 
+// Gives each check that has no finding yet one that says so.
+void note_checks_not_run(Findings& findings, const std::string& reason);
+
 // Returns the site config that the plugstack line names.
 std::string check_slurm(Findings& findings, Deadline deadline);
+// `node` is this host's entry, if it has one.
+void check_slurm_name(Findings& findings, const SiteConfig& site, const SiteNode* node,
+                      Deadline deadline);
 
 void check_bluefields(Findings& findings, const SiteNode& node, const std::string& topology_file);
 // `folder` is /sys/class/infiniband. Returns whether there is an RDMA device.
 bool check_rdma(Findings& findings, const std::string& folder);
 void check_memlock(Findings& findings, bool has_rdma);
+void judge_memlock(Findings& findings, const rlimit& of_slurmd, bool propagated, bool has_rdma);
 
 // Returns whether every DPU's agent answered.
 bool check_agents(Findings& findings, const SiteNode& node, const LinkSettings& link, bool has_rdma,
                   Deadline deadline);
 void check_transfer(Findings& findings, const std::string& config_path, Deadline deadline);
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

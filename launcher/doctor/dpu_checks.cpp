@@ -2,22 +2,23 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "common/file.hpp"
-#include "common/process.hpp"
-#include "common/text.hpp"
-#include "common/version.hpp"
+#include "common/sys/file.hpp"
+#include "common/sys/process.hpp"
+#include "common/sys/version.hpp"
+#include "common/text/text.hpp"
+#include "config/job/variables.hpp"
 #include "launcher/doctor/checks.hpp"
 #include "launcher/host/agent_link.hpp"
-#include "launcher/request.hpp"
+#include "launcher/protocol/ask_launcher.hpp"
+#include "launcher/protocol/rank_variables.hpp"
 #include "launcher/transport/keys.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 namespace {
 
 using namespace std::chrono_literals;
 
 constexpr uint32_t kNobody = 65534;
-constexpr uint32_t kProbeJobs = 0xff000000;  // above Slurm's job ids, plus a pid
 
 bool check_key(Findings& findings, const LinkSettings& link) {
   if (link.transport == Transport::ssh) return true;
@@ -75,19 +76,23 @@ bool become_nobody() {
 }
 
 // As the rank with this index, which uses the DPU with this index.
-void transfer_as_rank(Findings& findings, const StepReply& ready, uint32_t index,
-                      Deadline deadline) {
+void transfer_as_rank(Findings& findings, const Decision& decision, const Daemons& daemons,
+                      uint32_t index, Deadline deadline) {
   Command probe{.argv = {parent_folder(preload_path(program_prefix())) + "/probe"},
-                .environment = rank_variables(ready, index, {}),
+                .environment = step_variables(decision),
                 .prepare = become_nobody};
+  for (const auto& variable : rank_variables(daemons, index, {})) {
+    probe.environment.push_back(variable);
+  }
   probe.environment.emplace_back("SLURM_LOCALID", std::to_string(index));
   const CommandResult result = run_command(probe, deadline);
   const auto words = split(split(trim(result.output), '\n').back(), ' ');
-  if (!result.succeeded() || words.size() != 3) fail(Errc::system, "{}", trim(result.output));
+  if (!result.succeeded() || words.size() != 4) fail(Errc::system, "{}", trim(result.output));
 
   const std::string text =
-      sformat("{}: {} memory path, {}/s, UCX {}", ready.node.dpus.at(index).endpoint.name, words[0],
-              format_bytes(parse_number(words[1]).value_or(0)), words[2]);
+      sformat("{}: {} memory path, {}/s, UCX {}, large blocks {}",
+              daemons.node.dpus.at(index).endpoint.name, words[0],
+              format_bytes(parse_number(words[1]).value_or(0)), words[2], words[3]);
   if (words[0] == "direct") {
     findings.ok("transfer", text);
   } else {
@@ -120,28 +125,41 @@ bool check_agents(Findings& findings, const SiteNode& node, const LinkSettings& 
 }
 
 void check_transfer(Findings& findings, const std::string& config_path, Deadline deadline) {
-  const StepRequest request{.config_path = config_path,
-                            .caller = Caller::probe,
-                            .job = kProbeJobs + static_cast<uint32_t>(getpid()),
-                            .uid = kNobody,
-                            .gid = kNobody,
-                            .owner_pid = getpid(),
-                            .options = "procs=1",
-                            .asked = true,
-                            .wait = true};
+  const Step step{.config_path = config_path,
+                  .caller = Caller::probe,
+                  .job = kProbeJobs + static_cast<uint32_t>(getpid()),
+                  .uid = kNobody,
+                  .gid = kNobody,
+                  .options = "procs=1",
+                  .asked = true};
+  const auto ask = [](const auto& request, Deadline limit) {
+    return ask_launcher(own_program(), to_frame(request), limit);
+  };
   const std::string advice =
       "Check the fabric address in the site config, and the [ucx] tables of site.toml and "
       "agent.toml.";
   findings.attempt("transfer", advice, [&] {
-    const auto ready = ask_launcher(own_program(), to_frame(request), deadline).as<StepReply>();
-    for (uint32_t i = 0; i < ready.node.dpus.size(); ++i) {
-      findings.attempt("transfer", advice, [&] { transfer_as_rank(findings, ready, i, deadline); });
+    Decision decision;
+    Daemons daemons;
+    try {
+      decision = ask(BeginStep{step}, deadline).as<Decision>();
+      daemons = ask(AwaitDaemons{step.job, decision.folder}, deadline).as<Daemons>();
+    } catch (const Error& error) {
+      // None of these says anything about the fabric.
+      if (error.code() != Errc::busy && error.code() != Errc::limit &&
+          error.code() != Errc::version) {
+        throw;
+      }
+      findings.skip("transfer", error.what());
+    }
+    for (uint32_t i = 0; i < daemons.node.dpus.size(); ++i) {
+      findings.attempt("transfer", advice,
+                       [&] { transfer_as_rank(findings, decision, daemons, i, deadline); });
     }
   });
   // The launcher would also notice that we have ended, but not as soon.
-  findings.attempt("launcher", "See /var/log/dpu-offload/launcher.log.", [&] {
-    ask_launcher(own_program(), to_frame(EndJob{request.job}), 4s).expect(Done::kType);
-  });
+  findings.attempt("launcher", "See /var/log/dpu-offload/launcher.log.",
+                   [&] { ask(EndJob{step.job}, 4s).expect(Done::kType); });
 }
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

@@ -1,6 +1,6 @@
 #include "launcher/doctor/findings.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 
 void Findings::add(Finding finding) {
   const std::lock_guard lock(mutex_);
@@ -9,6 +9,10 @@ void Findings::add(Finding finding) {
 
 void Findings::ok(const std::string& check, const std::string& text) {
   add({Verdict::ok, check, text});
+}
+
+void Findings::skip(const std::string& check, const std::string& reason) {
+  add({Verdict::skipped, check, "not run: " + reason});
 }
 
 void Findings::warn(const std::string& check, const std::string& text, const std::string& advice) {
@@ -44,4 +48,4 @@ std::string Findings::current() const {
   return current_;
 }
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-namespace dpuo {
+namespace dpuo::launcher {
 
-enum class Verdict { ok, warning, failed };
+enum class Verdict { ok, skipped, warning, failed };
 
 struct Finding {
   Verdict verdict = Verdict::ok;
@@ -20,6 +20,7 @@ struct Finding {
 class Findings {
  public:
   void ok(const std::string& check, const std::string& text);
+  void skip(const std::string& check, const std::string& reason);
   void warn(const std::string& check, const std::string& text, const std::string& advice);
   void fail(const std::string& check, const std::string& text, const std::string& advice);
 
@@ -39,4 +40,4 @@ class Findings {
   std::string current_;
 };
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

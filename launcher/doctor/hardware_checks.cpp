@@ -1,13 +1,14 @@
 #include <sys/resource.h>
 
-#include "common/error.hpp"
-#include "common/file.hpp"
-#include "common/text.hpp"
+#include "common/sys/error.hpp"
+#include "common/sys/file.hpp"
+#include "common/text/text.hpp"
 #include "launcher/doctor/checks.hpp"
+#include "launcher/doctor/slurm_files.hpp"
 #include "launcher/host/locality.hpp"
 #include "launcher/host/slurm_state.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 namespace {
 
 // "4: ACTIVE" gives "ACTIVE".
@@ -71,22 +72,34 @@ bool check_rdma(Findings& findings, const std::string& folder) {
   return true;
 }
 
-void check_memlock(Findings& findings, bool has_rdma) {
-  // Ranks inherit slurmd's limit, not that of this shell.
-  const pid_t slurmd = slurmd_pid();
-  rlimit limit{};
-  const bool of_slurmd = slurmd != 0 && prlimit(slurmd, RLIMIT_MEMLOCK, nullptr, &limit) == 0;
-  if (!of_slurmd) getrlimit(RLIMIT_MEMLOCK, &limit);
-  const char* whose = of_slurmd ? "slurmd" : "this shell";
-  if (limit.rlim_max == RLIM_INFINITY) {
-    findings.ok("memlock", sformat("unlimited for {}", whose));
-    return;
-  }
-  const std::string text = sformat("{} may lock only {}, and RDMA locks every buffer", whose,
-                                   format_bytes(limit.rlim_max));
+void judge_memlock(Findings& findings, const rlimit& of_slurmd, bool propagated, bool has_rdma) {
+  // A task inherits slurmd's soft limit. Propagation replaces that, up to the hard one.
+  const rlim_t most = propagated ? of_slurmd.rlim_max : of_slurmd.rlim_cur;
   const std::string advice =
       "Set LimitMEMLOCK=infinity for slurmd.service, and PropagateResourceLimitsExcept=MEMLOCK.";
-  has_rdma ? findings.fail("memlock", text, advice) : findings.warn("memlock", text, advice);
+  if (most != RLIM_INFINITY) {
+    const std::string text = sformat("ranks may lock {} {}, and RDMA locks every buffer",
+                                     propagated ? "at most" : "only", format_bytes(most));
+    has_rdma ? findings.fail("memlock", text, advice) : findings.warn("memlock", text, advice);
+  } else if (propagated) {
+    findings.warn("memlock", "ranks get the limit of the shell that submits them, which may be low",
+                  "Set PropagateResourceLimitsExcept=MEMLOCK in slurm.conf.");
+  } else {
+    findings.ok("memlock", "unlimited for ranks");
+  }
 }
 
-}  // namespace dpuo
+void check_memlock(Findings& findings, bool has_rdma) {
+  const pid_t slurmd = slurmd_pid();
+  rlimit limit{};
+  if (slurmd == 0 || prlimit(slurmd, RLIMIT_MEMLOCK, nullptr, &limit) != 0) {
+    findings.skip("memlock", slurmd == 0 ? "ranks inherit it from slurmd, which does not run"
+                                         : "only root can read slurmd's limit");
+    return;
+  }
+  findings.attempt("memlock", "Set SLURM_CONF to slurm.conf's path.", [&] {
+    judge_memlock(findings, limit, propagates_memlock(find_slurm_conf()), has_rdma);
+  });
+}
+
+}  // namespace dpuo::launcher

@@ -6,12 +6,12 @@
 #include <algorithm>
 #include <functional>
 
-#include "common/error.hpp"
-#include "common/file.hpp"
-#include "common/text.hpp"
-#include "config/config_text.hpp"
+#include "common/sys/error.hpp"
+#include "common/sys/file.hpp"
+#include "common/text/config_text.hpp"
+#include "common/text/text.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 namespace {
 
 using Words = std::vector<std::string>;
@@ -81,6 +81,17 @@ std::string slurm_setting(const std::string& slurm_conf, const std::string& key)
   return value;
 }
 
+bool propagates_memlock(const std::string& slurm_conf) {
+  const auto covers = [](const std::string& list) {
+    return list == "ALL" || list.find("MEMLOCK") != std::string::npos;
+  };
+  // Slurm ignores the other key if this one is set.
+  const std::string except = slurm_setting(slurm_conf, "PropagateResourceLimitsExcept");
+  if (!except.empty()) return !covers(except);
+  const std::string only = slurm_setting(slurm_conf, "PropagateResourceLimits");
+  return only.empty() || covers(only);
+}
+
 std::string plugstack_path(const std::string& slurm_conf) {
   const std::string setting = slurm_setting(slurm_conf, "PlugStackConfig");
   return beside(slurm_conf, setting.empty() ? "plugstack.conf" : setting);
@@ -108,4 +119,4 @@ std::string plugin_slurm_release(const std::string& plugin) {
   return sformat("{}.{:02}", number >> 16, (number >> 8) & 0xff);
 }
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

@@ -1,8 +1,11 @@
 #pragma once
 
-#include "launcher/host/job.hpp"
+#include "launcher/host/job_table.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
+
+// Keeps what a rank of user `uid` has told, if that job is theirs.
+void add_program(JobTable& table, TellUsage told, uint32_t uid);
 
 // Appends the job's line of JSON to accounting.jsonl. A failure is logged, not thrown.
 void write_accounting_record(const Job& job);
@@ -10,4 +13,4 @@ void write_accounting_record(const Job& job);
 // The login name, or the number if there is none.
 std::string user_name(uint32_t uid);
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

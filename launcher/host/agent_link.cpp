@@ -4,12 +4,12 @@
 
 #include <condition_variable>
 
-#include "common/socket.hpp"
+#include "common/sys/socket.hpp"
 #include "launcher/transport/channel.hpp"
 #include "launcher/transport/ssh.hpp"
 #include "launcher/transport/tls.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 namespace {
 
 using namespace std::chrono_literals;
@@ -154,4 +154,4 @@ std::shared_ptr<AgentLink> LinkPool::get(const AgentAddress& address) {
   return links_[key];
 }
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

@@ -5,9 +5,10 @@
 #include <memory>
 #include <mutex>
 
-#include "launcher/agent_protocol.hpp"
+#include "config/site/site_config.hpp"
+#include "launcher/protocol/agent_messages.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 
 // Where a DPU's agent is.
 struct AgentAddress {
@@ -51,4 +52,4 @@ class LinkPool {
   std::map<std::string, std::shared_ptr<AgentLink>> links_;
 };
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

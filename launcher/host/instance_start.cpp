@@ -2,16 +2,19 @@
 
 #include <algorithm>
 
-#include "common/file.hpp"
-#include "common/log.hpp"
-#include "common/socket.hpp"
+#include "common/sys/file.hpp"
+#include "common/sys/log.hpp"
+#include "common/sys/parallel.hpp"
+#include "common/sys/socket.hpp"
+#include "common/text/text.hpp"
 #include "launcher/host/job_end.hpp"
-#include "launcher/parallel.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 namespace {
 
 using Phase = HeldInstance::Phase;
+
+constexpr std::chrono::seconds kSlowStart{1};
 
 uint32_t time_to_be_ready(const SiteConfig& site, const Plan& plan) {
   return plan.service->timeout_s != 0 ? plan.service->timeout_s : site.link.timeout_s;
@@ -48,9 +51,10 @@ class Start {
                           .uid = job_.uid,
                           .dpu = placement.agent.dpu,
                           .address = resolve_address(placement.fabric),
-                          .procs = plan_.options.procs.value_or(1),
+                          .procs = plan_.procs,
                           .timeout_s = time_to_be_ready(site_.config, plan_),
-                          .service = *plan_.service};
+                          .service = *plan_.service,
+                          .only_free_cores = plan_.options.procs == kAutoProcs};
     if (plan_.service->kind == ServiceKind::builtin) {
       request.secret = instance_.secret;
     } else {
@@ -99,13 +103,18 @@ class Start {
 
     const std::lock_guard lock(table_.mutex);
     if (instance_.phase == Phase::ended) return;
-    const std::string path = instance_folder(job_, instance_) + "/" + kNodeFileName;
+    const std::string path = instance_folder(job_, instance_.name) + "/" + kNodeFileName;
     if (wire::encode(node) != wire::encode(instance_.node) || !file_exists(path)) {
       HeldInstance updated = instance_;
       updated.node = node;
       updated.endpoint_file = format_endpoint_file(hosts_);
       updated.dpu_list = dpu_list(hosts_);
       save_instance(job_, updated);
+      std::string cards;
+      for (const SiteDpu& dpu : plan_.node->dpus) cards += dpu.pci + "\n";
+      if (!trim(cards).empty()) {
+        replace_file(parent_folder(path) + "/" + kCardsFileName, cards, 0644);
+      }
       instance_.node = std::move(updated.node);
       instance_.endpoint_file = std::move(updated.endpoint_file);
       instance_.dpu_list = std::move(updated.dpu_list);
@@ -131,7 +140,6 @@ uint32_t start_time_limit(const SiteConfig& site, const Plan& plan) {
 
 void start_instance(JobTable& table, Job& job, HeldInstance& instance, const Site& site,
                     const Plan& plan) {
-  const Deadline slow = std::chrono::seconds(1);
   std::optional<Failure> failure;
   try {
     Start(table, job, instance, site, plan).run();
@@ -140,13 +148,19 @@ void start_instance(JobTable& table, Job& job, HeldInstance& instance, const Sit
     log_warning("job", "job {}: {}", job.id, error.what());
   }
   std::unique_lock lock(table.mutex);
-  if (instance.phase == Phase::ended) {
+  const bool ended = instance.phase == Phase::ended;
+  if (plan.service->kind == ServiceKind::builtin) {
+    // A start that the job's end cut short says nothing about the DPU.
+    const bool slow = failure && instance.slow_from.passed();
+    if (slow && (!ended || failure->code == Errc::timeout)) table.slow_failure = failure;
+    if (!failure) table.slow_failure.reset();
+  }
+  if (ended) {
     lock.unlock();
     stop_daemons(table, job, instance);  // the job's own stop may have overtaken this start
     return;
   }
   instance.phase = failure ? Phase::failed : Phase::ready;
-  instance.failed_slowly = failure && slow.passed();
   if (failure) {
     instance.failure = *failure;
     job.failures = std::max(job.failures, 1U);
@@ -154,4 +168,19 @@ void start_instance(JobTable& table, Job& job, HeldInstance& instance, const Sit
   table.changed.notify_all();
 }
 
-}  // namespace dpuo
+bool claim_start(HeldInstance& instance) {
+  if (instance.phase == Phase::starting) return false;
+  instance.phase = Phase::starting;
+  instance.slow_from = kSlowStart;
+  return true;
+}
+
+// Every start has its own deadline.
+void await_start(JobTable& table, std::unique_lock<std::mutex>& lock,
+                 const HeldInstance& instance) {
+  table.changed.wait(lock, [&] { return instance.phase != Phase::starting; });
+  if (instance.phase == Phase::failed) throw Error(instance.failure.code, instance.failure.message);
+  if (instance.phase != Phase::ready) fail(Errc::closed, "the job has ended");
+}
+
+}  // namespace dpuo::launcher

@@ -3,7 +3,7 @@
 #include "launcher/host/job_table.hpp"
 #include "launcher/host/plan.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 
 // In seconds.
 uint32_t start_time_limit(const SiteConfig& site, const Plan& plan);
@@ -13,4 +13,9 @@ uint32_t start_time_limit(const SiteConfig& site, const Plan& plan);
 void start_instance(JobTable& table, Job& job, HeldInstance& instance, const Site& site,
                     const Plan& plan);
 
-}  // namespace dpuo
+// These two need the table's mutex. The first returns false if a start is under way; else the
+// caller must go on to start_instance(). The second waits for that, and throws its failure.
+bool claim_start(HeldInstance& instance);
+void await_start(JobTable& table, std::unique_lock<std::mutex>& lock, const HeldInstance& instance);
+
+}  // namespace dpuo::launcher

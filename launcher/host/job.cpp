@@ -1,11 +1,10 @@
 #include "launcher/host/job.hpp"
 
-#include "common/file.hpp"
-#include "common/text.hpp"
+#include "common/sys/file.hpp"
+#include "common/text/text.hpp"
 #include "launcher/host/read_grant.hpp"
-#include "launcher/request.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 namespace {
 
 constexpr const char* kRecordName = "/record";
@@ -16,8 +15,15 @@ void save(const std::string& path, const auto& message, mode_t mode) {
 
 }  // namespace
 
-std::string instance_folder(const Job& job, const HeldInstance& instance) {
-  return job_folder(job.id) + "/" + instance.name;
+std::string instance_folder(const Job& job, const std::string& name) {
+  return job_folder(job.id) + "/" + name;
+}
+
+std::shared_ptr<HeldInstance> find_instance(const Job& job, const std::string& folder) {
+  for (const auto& entry : job.instances) {
+    if (instance_folder(job, entry.first) == folder) return entry.second;
+  }
+  return nullptr;
 }
 
 void save_job(const Job& job) {
@@ -26,7 +32,7 @@ void save_job(const Job& job) {
 }
 
 void save_instance(const Job& job, const HeldInstance& instance) {
-  const std::string folder = instance_folder(job, instance);
+  const std::string folder = instance_folder(job, instance.name);
   make_folders(folder, 0755);
   save(folder + kRecordName, instance, 0600);
   if (instance.node.dpus.empty()) return;
@@ -37,14 +43,21 @@ void save_instance(const Job& job, const HeldInstance& instance) {
   save(folder + "/" + kNodeFileName, instance.node, 0644);
 }
 
+void save_deferred(const Job& job, const std::string& name, const Step& step) {
+  make_folders(instance_folder(job, name), 0755);
+  save(instance_folder(job, name) + "/" + kDeferredFileName, BeginStep{step}, 0600);
+}
+
 std::shared_ptr<Job> load_job(uint32_t id) {
   auto job = std::make_shared<Job>(read_frame_file(job_folder(id) + kRecordName).as<Job>());
   for (const std::string& name : list_folder(job_folder(id))) {
-    const std::string path = job_folder(id) + "/" + name + kRecordName;
+    const std::string deferred = instance_folder(*job, name) + "/" + kDeferredFileName;
+    if (file_exists(deferred)) job->deferred[name] = read_frame_file(deferred).as<BeginStep>().step;
+    const std::string path = instance_folder(*job, name) + kRecordName;
     if (!file_exists(path)) continue;
     job->instances[name] = std::make_shared<HeldInstance>(read_frame_file(path).as<HeldInstance>());
   }
   return job;
 }
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

@@ -3,12 +3,14 @@
 #include <map>
 #include <memory>
 
-#include "config/node_setup.hpp"
+#include "config/job/node_setup.hpp"
+#include "config/job/program_usage.hpp"
 #include "launcher/host/agent_link.hpp"
+#include "launcher/protocol/plugin_messages.hpp"
 
 // What the launcher knows of a job. The records are also on disk, below the job's folder, so that
 // a restarted launcher takes its jobs back.
-namespace dpuo {
+namespace dpuo::launcher {
 
 // An instance's daemons on one DPU.
 struct Placement {
@@ -39,15 +41,17 @@ struct HeldInstance {
   NodeSetup node;  // as last published to the ranks; without DPUs before that
   std::string endpoint_file;
   std::string dpu_list;
+  Step origin;  // the step that made it, for a later launcher to check the daemons by
   void fields(auto& io) {
     io(name, service, secret, owner_pid, owner_started, placements, node, endpoint_file, dpu_list);
+    io.appended(origin);
   }
 
   // Not on disk:
   enum class Phase { unchecked, starting, ready, failed, ended };
   Phase phase = Phase::unchecked;
   Failure failure;
-  bool failed_slowly = false;  // in its last start
+  Deadline slow_from = std::chrono::seconds(0);  // when its last start became a slow one
 };
 
 struct Job {
@@ -65,24 +69,31 @@ struct Job {
   std::vector<std::string> dpus;
   std::vector<std::string> services;
   uint32_t failures = 0;
+  std::vector<ProgramUsage> programs;  // whose rank 0 ran here
   void fields(auto& io) {
     io(id, uid, gid, probe, started, slurm_conf, partition, nodes, usage, dpus, services, failures);
+    io.appended(programs);
   }
 
-  // Not on disk:
+  // Not in this record:
   std::map<std::string, std::shared_ptr<HeldInstance>> instances;
+  // By the name of the instance, whether or not it has started: what to start when a rank asks.
+  std::map<std::string, Step> deferred;
   int32_t last_step_pid = 0;
   Deadline slurm_check = std::chrono::seconds(0);
   Deadline trouble_check = std::chrono::seconds(0);
   bool ended = false;
 };
 
-std::string instance_folder(const Job& job, const HeldInstance& instance);
+std::string instance_folder(const Job& job, const std::string& name);
+// Null if the job has none in that folder.
+std::shared_ptr<HeldInstance> find_instance(const Job& job, const std::string& folder);
 
 void save_job(const Job& job);
 // Its record, and the ranks' files once there are daemons to tell of.
 void save_instance(const Job& job, const HeldInstance& instance);
+void save_deferred(const Job& job, const std::string& name, const Step& step);
 // With its instances. Throws if the job's record is missing or damaged.
 std::shared_ptr<Job> load_job(uint32_t id);
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

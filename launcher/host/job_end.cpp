@@ -2,15 +2,14 @@
 
 #include <algorithm>
 
-#include "common/file.hpp"
-#include "common/log.hpp"
+#include "common/sys/file.hpp"
+#include "common/sys/log.hpp"
+#include "common/sys/parallel.hpp"
+#include "common/sys/proc_info.hpp"
 #include "launcher/host/accounting.hpp"
 #include "launcher/host/slurm_state.hpp"
-#include "launcher/parallel.hpp"
-#include "launcher/proc_info.hpp"
-#include "launcher/request.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 namespace {
 
 using namespace std::chrono_literals;
@@ -30,7 +29,7 @@ Instances withdraw(JobTable& table, Job& job,
   std::erase_if(job.instances, [&](const auto& entry) {
     if (!pick(*entry.second)) return false;
     entry.second->phase = HeldInstance::Phase::ended;
-    remove_tree(instance_folder(job, *entry.second));
+    remove_tree(instance_folder(job, entry.first));
     taken.push_back(entry.second);
     return true;
   });
@@ -71,6 +70,32 @@ void stop_daemons(JobTable& table, Job& job, HeldInstance& instance) {
       if (report.state != InstanceState::unknown) absorb(job, placement, std::move(report));
     } catch (const Error& error) {
       log_warning("job", "job {}: its daemons are left to their lease: {}", job.id, error.what());
+      if (!lock) lock.lock();
+      table.owed_stops.insert({placement.id, {placement.agent}});
+    }
+  });
+}
+
+void repeat_stops(JobTable& table) {
+  std::vector<std::pair<std::string, OwedStop>> owed;
+  {
+    const std::lock_guard lock(table.mutex);
+    std::erase_if(table.owed_stops, [](const auto& entry) {
+      return entry.second.given_up.passed() || entry.second.answers_to_doubt == 0;
+    });
+    owed.assign(table.owed_stops.begin(), table.owed_stops.end());
+  }
+  in_parallel(owed.size(), [&](size_t i) {
+    const std::string& id = owed[i].first;
+    try {
+      const Frame answer =
+          table.links.get(owed[i].second.agent)->call(to_frame(StopInstance{id}), kStopTime);
+      const bool stopped = answer.as<InstanceReport>().state != InstanceState::unknown;
+      const std::lock_guard lock(table.mutex);
+      int& doubts = table.owed_stops.at(id).answers_to_doubt;
+      doubts = stopped ? 0 : doubts - 1;
+    } catch (const Error& error) {
+      log_debug("job", "a stop is still owed: {}", error.what());
     }
   });
 }
@@ -89,22 +114,18 @@ void end_job(JobTable& table, uint32_t id) {
   lock.lock();
   const Job final = *job;
   lock.unlock();  // looking up the user's name may be slow
-  if (final.dpus.empty() || final.probe) return;
+  if ((final.dpus.empty() && final.programs.empty()) || final.probe) return;
   log_info("job", "job {}: ended", id);
   write_accounting_record(final);
 }
 
-void end_step(JobTable& table, uint32_t id, int32_t owner_pid) {
+void end_instance(JobTable& table, uint32_t id, const std::string& folder) {
   std::unique_lock lock(table.mutex);
   const std::shared_ptr<Job> job = table.find(id);
   if (!job) return;
-  if (job->probe) {
-    lock.unlock();
-    end_job(table, id);
-    return;
-  }
-  const Instances instances =
-      withdraw(table, *job, [&](const HeldInstance& one) { return one.owner_pid == owner_pid; });
+  const Instances instances = withdraw(table, *job, [&](const HeldInstance& one) {
+    return instance_folder(*job, one.name) == folder;
+  });
   lock.unlock();
   stop_and_count(table, *job, instances);
   lock.lock();
@@ -112,16 +133,23 @@ void end_step(JobTable& table, uint32_t id, int32_t owner_pid) {
 }
 
 void end_abandoned(JobTable& table) {
-  std::vector<std::pair<uint32_t, int32_t>> dead_steps;
+  std::vector<StopDaemons> orphans;
+  std::vector<uint32_t> dead_probes;
   std::vector<std::shared_ptr<Job>> doubtful;
   std::unique_lock lock(table.mutex);
   for (const auto& entry : table.jobs) {
     Job& job = *entry.second;
-    for (const auto& instance : job.instances) {
-      if (owner_died(*instance.second)) dead_steps.emplace_back(job.id, instance.second->owner_pid);
+    if (job.probe) {
+      if (job.instances.empty() || owner_died(*job.instances.begin()->second)) {
+        dead_probes.push_back(job.id);
+      }
+      continue;
     }
-    if (job.probe && job.instances.empty()) dead_steps.emplace_back(job.id, 0);
-    if (job.probe || process_info(job.last_step_pid)) continue;
+    for (const auto& instance : job.instances) {
+      if (!owner_died(*instance.second)) continue;
+      orphans.push_back({job.id, instance_folder(job, instance.first)});
+    }
+    if (process_info(job.last_step_pid)) continue;
     // Without slurmd there will be no epilog, so only Slurm can say when the job is over.
     if (job.slurm_check.passed() || slurmd_pid() == 0) {
       job.slurm_check = kSlurmCheckInterval;
@@ -130,7 +158,8 @@ void end_abandoned(JobTable& table) {
   }
   lock.unlock();
 
-  for (const auto& step : dead_steps) end_step(table, step.first, step.second);
+  for (const StopDaemons& orphan : orphans) end_instance(table, orphan.job, orphan.folder);
+  for (const uint32_t probe : dead_probes) end_job(table, probe);
   for (const std::shared_ptr<Job>& job : doubtful) {
     if (!slurm_says_ended(job->id, job->slurm_conf)) continue;
     lock.lock();
@@ -140,4 +169,4 @@ void end_abandoned(JobTable& table) {
   }
 }
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

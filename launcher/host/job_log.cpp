@@ -5,14 +5,14 @@
 
 #include <ctime>
 
-#include "common/error.hpp"
-#include "common/file.hpp"
-#include "common/log.hpp"
-#include "common/text.hpp"
+#include "common/sys/error.hpp"
+#include "common/sys/file.hpp"
+#include "common/sys/log.hpp"
+#include "common/text/text.hpp"
 #include "launcher/host/read_grant.hpp"
-#include "launcher/resident.hpp"
+#include "launcher/protocol/resident.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 namespace {
 
 std::string logs_folder() {
@@ -59,4 +59,4 @@ void remove_old_job_logs(uint32_t hours, const std::function<bool(uint32_t)>& ru
   }
 }
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

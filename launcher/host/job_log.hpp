@@ -5,7 +5,7 @@
 #include <string>
 
 // The daemons' output, kept on the host in a file that only the job's user can read.
-namespace dpuo {
+namespace dpuo::launcher {
 
 inline constexpr size_t kMaxJobLogBytes = size_t{1} << 20;
 
@@ -17,4 +17,4 @@ void append_job_log(uint32_t job, uint32_t uid, const std::string& dpu, std::str
 // Removes those not written for this many hours, but for the jobs that `running` names.
 void remove_old_job_logs(uint32_t hours, const std::function<bool(uint32_t)>& running);
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

@@ -1,37 +1,39 @@
 #include "launcher/host/job_table.hpp"
 
-#include "common/file.hpp"
-#include "common/log.hpp"
-#include "common/text.hpp"
+#include "common/sys/file.hpp"
+#include "common/sys/log.hpp"
+#include "common/text/text.hpp"
 #include "launcher/host/job_log.hpp"
-#include "launcher/request.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 
-std::shared_ptr<Job> JobTable::find(uint32_t id) {
-  if (const auto entry = jobs.find(id); entry != jobs.end()) return entry->second;
-  if (!file_exists(job_folder(id))) return nullptr;
-  try {
-    std::shared_ptr<Job> job = load_job(id);
-    log_info("job", "job {}: taken over from an earlier launcher", id);
-    return jobs[id] = job;
-  } catch (const Error& error) {
-    log_warning("job", "job {}: its daemons are left to their lease: {}", id, error.what());
-    remove_tree(job_folder(id));
-    return nullptr;
-  }
+std::shared_ptr<Job> JobTable::find(uint32_t id) const {
+  const auto entry = jobs.find(id);
+  return entry != jobs.end() ? entry->second : nullptr;
 }
 
-void JobTable::adopt_all() {
+void adopt_jobs(JobTable& table) {
   for (const std::string& name : list_folder(kJobsFolder)) {
-    if (const auto id = parse_number(name)) find(static_cast<uint32_t>(*id));
+    const std::optional<uint64_t> number = parse_number(name);
+    if (!number) continue;
+    const auto id = static_cast<uint32_t>(*number);
+    if (table.jobs.contains(id)) continue;
+    try {
+      table.jobs.emplace(id, load_job(id));
+      log_info("job", "job {}: taken over from an earlier launcher", id);
+    } catch (const Error& error) {
+      log_warning("job", "job {}: its daemons are left to their lease: {}", id, error.what());
+      remove_tree(job_folder(id));
+    }
   }
 }
 
-void JobTable::save_all() const {
-  for (const auto& job : jobs) {
+void save_jobs(const JobTable& table) {
+  for (const auto& job : table.jobs) {
     save_job(*job.second);
     for (const auto& instance : job.second->instances) save_instance(*job.second, *instance.second);
+    for (const auto& entry : job.second->deferred)
+      save_deferred(*job.second, entry.first, entry.second);
   }
 }
 
@@ -61,4 +63,4 @@ void absorb(Job& job, Placement& placement, InstanceReport report) {
   placement.last = std::move(report);
 }
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

@@ -5,18 +5,30 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <thread>
 
-#include "common/file.hpp"
-#include "common/log.hpp"
-#include "common/process.hpp"
-#include "common/socket.hpp"
-#include "launcher/request.hpp"
-#include "launcher/resident.hpp"
+#include "common/sys/file.hpp"
+#include "common/sys/log.hpp"
+#include "common/sys/process.hpp"
+#include "common/sys/socket.hpp"
+#include "config/job/node_setup.hpp"
+#include "launcher/protocol/ask_launcher.hpp"
+#include "launcher/protocol/resident.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 
 using namespace std::chrono_literals;
+
+namespace {
+
+// The folder also holds a socket.
+bool has_jobs() {
+  return std::ranges::any_of(list_folder(kJobsFolder),
+                             [](const std::string& name) { return !name.starts_with('.'); });
+}
+
+}  // namespace
 
 void Keeper::ensure() {
   if (pid_ != 0 && waitpid(pid_, nullptr, WNOHANG) == 0) return;
@@ -32,7 +44,7 @@ void run_keeper() {
   Deadline earliest = 500ms;  // keeps a launcher that crashes at start from spinning
   wait_for(STDIN_FILENO, POLLIN, Deadline::never());
   // The dying launcher's socket may accept connections for a moment, so only an answer counts.
-  for (int tries = 10; tries > 0 && !list_folder(kJobsFolder).empty(); --tries) {
+  for (int tries = 10; tries > 0 && has_jobs(); --tries) {
     std::this_thread::sleep_until(std::exchange(earliest, 2s).at());
     try {
       ask_launcher(own_program(), to_frame(Done{}), 5s).expect(Done::kType);
@@ -44,4 +56,4 @@ void run_keeper() {
   }
 }
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

@@ -2,9 +2,9 @@
 
 #include <sys/types.h>
 
-#include "common/fd.hpp"
+#include "common/sys/fd.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 
 // A sleeping child that starts a new launcher if this one dies while it holds jobs. An idle job
 // calls no plugin, so nothing else would before the leases run out.
@@ -21,4 +21,4 @@ class Keeper {
 // The child's side.
 void run_keeper();
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

@@ -1,18 +1,17 @@
 #include "launcher/host/launcher.hpp"
 
 #include <poll.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <csignal>
 #include <thread>
 
-#include "common/file.hpp"
-#include "common/log.hpp"
-#include "common/process.hpp"
-#include "common/socket.hpp"
-#include "common/version.hpp"
+#include "common/sys/file.hpp"
+#include "common/sys/log.hpp"
+#include "common/sys/process.hpp"
+#include "common/sys/socket.hpp"
+#include "common/sys/version.hpp"
 #include "launcher/host/job_end.hpp"
 #include "launcher/host/job_log.hpp"
 #include "launcher/host/keeper.hpp"
@@ -20,9 +19,9 @@
 #include "launcher/host/leave_job.hpp"
 #include "launcher/host/requests.hpp"
 #include "launcher/host/status.hpp"
-#include "launcher/resident.hpp"
+#include "launcher/protocol/resident.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 namespace {
 
 using namespace std::chrono_literals;
@@ -30,13 +29,15 @@ using namespace std::chrono_literals;
 constexpr auto kTick = 1s;
 constexpr auto kHousekeepingInterval = 10min;
 constexpr size_t kMaxPluginRequests = 2048;  // each task of a starting step makes one
-constexpr size_t kMaxQueriesOfUser = 4;
-constexpr size_t kMaxQueries = 64;
+// Each rank of a starting step may make one. A caller that is turned away tries again.
+constexpr size_t kMaxRequestsOfUser = 256;
+constexpr size_t kMaxRequestsOfUsers = 1024;
+constexpr size_t kSureRequestsOfUser = 4;  // whatever the others have under way
 
-Fd listen_for_users() {
-  unlink(kQuerySocket);
-  Fd listener = unix_listen(kQuerySocket);
-  if (chmod(kQuerySocket, 0666) != 0) fail_errno("cannot open up {}", kQuerySocket);
+Fd listen_for_users(const char* path) {
+  unlink(path);
+  Fd listener = unix_listen(path);
+  if (chmod(path, 0666) != 0) fail_errno("cannot open up {}", path);
   return listener;
 }
 
@@ -47,11 +48,14 @@ class Launcher {
 
   [[noreturn]] void run() {
     for (Deadline next_tick = 0s;;) {
-      std::array<pollfd, 2> fds{{{residence_.listener(), POLLIN}, {query_listener_.get(), POLLIN}}};
+      std::array<pollfd, 3> fds{{{residence_.listener(), POLLIN},
+                                 {query_listener_.get(), POLLIN},
+                                 {start_listener_.get(), POLLIN}}};
       poll(fds.data(), fds.size(), next_tick.poll_ms());
       try {
         if (fds[0].revents != 0) accept_plugin();
-        if (fds[1].revents != 0) accept_user();
+        if (fds[1].revents != 0) accept_user(query_listener_);
+        if (fds[2].revents != 0) accept_user(start_listener_);
         if (!next_tick.passed()) continue;
         next_tick = kTick;
         tick();
@@ -62,51 +66,46 @@ class Launcher {
   }
 
  private:
-  // Each thread holds a copy of a token, so the token's use count is the number of threads.
-  using Token = std::shared_ptr<bool>;
-  static size_t holders(const Token& token) { return static_cast<size_t>(token.use_count()) - 1; }
-
   void accept_plugin() {
     Fd connection = accept_connection(residence_.listener());
-    if (!connection || holders(requests_) >= kMaxPluginRequests) return;
-    std::thread([this, token = requests_, connection = std::move(connection)] {
-      serve_plugin(table_, connection);
-    }).detach();
+    if (!connection || requests_.size() >= kMaxPluginRequests) return;
+    requests_.start(
+        [this, connection = std::move(connection)] { serve_plugin(table_, connection); });
   }
 
-  void accept_user() {
-    Fd connection = accept_connection(query_listener_.get());
-    ucred peer{};
-    socklen_t size = sizeof peer;
-    if (getsockopt(connection.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) return;
-    std::erase_if(queries_, [](const auto& entry) { return holders(entry.second) == 0; });
+  void accept_user(const Fd& listener) {
+    Fd connection = accept_connection(listener.get());
+    if (!connection) return;
+    const uid_t uid = peer_of(connection).uid;
+    std::erase_if(users_, [](const auto& entry) { return entry.second.requests.size() == 0; });
     size_t all = 0;
-    for (const auto& entry : queries_) all += holders(entry.second);
-    Token& own = queries_.try_emplace(peer.uid, std::make_shared<bool>()).first->second;
-    if (peer.uid != 0 && (holders(own) >= kMaxQueriesOfUser || all >= kMaxQueries)) return;
-    std::thread([this, token = own, uid = peer.uid, connection = std::move(connection)] {
-      serve_user(table_, connection, uid);
-    }).detach();
+    for (const auto& entry : users_) all += entry.second.requests.size();
+    User& user = users_.try_emplace(uid, uid).first->second;
+    const size_t limit = all < kMaxRequestsOfUsers ? kMaxRequestsOfUser : kSureRequestsOfUser;
+    if (user.requests.size() >= limit) return;
+    user.requests.start([this, &user, connection = std::move(connection)] {
+      serve_user(table_, connection, user);
+    });
   }
 
   void tick() {
     {
       const std::lock_guard lock(table_.mutex);
       step_down_if_due();
-      table_.adopt_all();
+      adopt_jobs(table_);
     }
     renew_leases(table_);
-    if (holders(chores_) == 0) std::thread([this, token = chores_] { do_chores(); }).detach();
+    if (chores_.size() == 0) chores_.start([this] { do_chores(); });
     if (background_) keeper_.ensure();
   }
 
   // Needs the mutex. The keeper, or the next job, starts a new launcher.
   void step_down_if_due() {
-    const bool idle = table_.jobs.empty() && holders(requests_) == 0 && holders(chores_) == 0;
+    const bool idle = table_.jobs.empty() && requests_.size() == 0 && chores_.size() == 0;
     if (!residence_.intact()) {
       log_warning("launcher", "{} was emptied; handing over to a new launcher", kStateFolder);
       std::this_thread::sleep_for(200ms);  // a removal that is under way would take the records
-      table_.save_all();
+      save_jobs(table_);
       _exit(0);
     }
     if (idle && file_identity(program_) != program_identity_) {
@@ -119,6 +118,7 @@ class Launcher {
   void do_chores() {
     try {
       end_abandoned(table_);
+      repeat_stops(table_);
       const std::lock_guard lock(table_.mutex);
       if (!housekeeping_.passed() || !table_.keep_logs_hours) return;
       housekeeping_ = kHousekeepingInterval;
@@ -132,14 +132,15 @@ class Launcher {
 
   Residence residence_;
   bool background_;
-  Fd query_listener_ = listen_for_users();
+  Fd query_listener_ = listen_for_users(kQuerySocket);
+  Fd start_listener_ = listen_for_users(kStartSocket);
   std::string program_ = own_program();
   std::string program_identity_ = file_identity(program_);
   JobTable table_;
   Keeper keeper_;
-  Token requests_ = std::make_shared<bool>();
-  Token chores_ = std::make_shared<bool>();
-  std::map<uid_t, Token> queries_;
+  ThreadGroup requests_;
+  ThreadGroup chores_;
+  std::map<uid_t, User> users_;
   Deadline housekeeping_ = 0s;
 };
 
@@ -147,6 +148,7 @@ class Launcher {
 
 void run_launcher(bool background) {
   if (geteuid() != 0) fail(Errc::denied, "the launcher must run as root");
+  refuse_job_pids();
   if (background) {
     detach();
     leave_job_mounts();
@@ -164,4 +166,4 @@ void run_launcher(bool background) {
   launcher.run();
 }
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

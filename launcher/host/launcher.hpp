@@ -1,9 +1,9 @@
 #pragma once
 
-namespace dpuo {
+namespace dpuo::launcher {
 
 // Returns at once if a launcher already runs, and otherwise never. With `background`, it detaches
 // and logs to a file.
 void run_launcher(bool background);
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

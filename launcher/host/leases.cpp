@@ -2,10 +2,10 @@
 
 #include <thread>
 
-#include "common/text.hpp"
-#include "launcher/parallel.hpp"
+#include "common/sys/parallel.hpp"
+#include "common/text/text.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 namespace {
 
 using namespace std::chrono_literals;
@@ -87,15 +87,14 @@ std::string untold_trouble(JobTable& table, uint32_t job, const std::string& fol
   if (!held) return "";
   // Each failed task may ask in turn, and a step that takes too long to end drains its node.
   if (slow.passed()) held->trouble_check = 60s;
+  const std::shared_ptr<HeldInstance> instance = find_instance(*held, folder);
+  if (!instance) return "";
   std::vector<std::string> troubles;
-  for (const auto& instance : held->instances) {
-    if (instance_folder(*held, *instance.second) != folder) continue;
-    for (Placement& placement : instance.second->placements) {
-      if (placement.trouble.empty() || std::exchange(placement.trouble_told, true)) continue;
-      troubles.push_back(placement.trouble);
-    }
+  for (Placement& placement : instance->placements) {
+    if (placement.trouble.empty() || std::exchange(placement.trouble_told, true)) continue;
+    troubles.push_back(placement.trouble);
   }
   return join(troubles, "\n");
 }
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

@@ -5,7 +5,7 @@
 #include "launcher/host/job_table.hpp"
 
 // Call these without the table's mutex.
-namespace dpuo {
+namespace dpuo::launcher {
 
 // Sends each DPU its heartbeat from a thread of its own, so that a dead one holds up no other.
 void renew_leases(JobTable& table);
@@ -16,4 +16,4 @@ void refresh(JobTable& table, const std::function<bool(const Job&)>& chosen);
 // What has befallen an instance's daemons and has not been told yet; empty if nothing.
 std::string untold_trouble(JobTable& table, uint32_t job, const std::string& folder);
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

@@ -4,14 +4,15 @@
 #include <sched.h>
 #include <unistd.h>
 
-#include "common/error.hpp"
-#include "common/fd.hpp"
-#include "common/file.hpp"
-#include "common/log.hpp"
-#include "common/text.hpp"
+#include "common/sys/error.hpp"
+#include "common/sys/fd.hpp"
+#include "common/sys/file.hpp"
+#include "common/sys/log.hpp"
+#include "common/sys/proc_info.hpp"
+#include "common/text/text.hpp"
 #include "launcher/host/slurm_state.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 namespace {
 
 bool enter(const std::string& cgroup) {
@@ -26,6 +27,14 @@ std::string mount_point(std::string_view controllers) {
 }
 
 }  // namespace
+
+void refuse_job_pids() {
+  const std::optional<ProcessInfo> first = process_info(1);
+  if (!first || first->name != "slurmstepd") return;
+  fail(Errc::system,
+       "none runs, and one that starts in this job's PID namespace would end with the job. The "
+       "next job's prolog starts one, as does `dpu-offload launcher --detach`");
+}
 
 void leave_job_mounts() {
   const pid_t slurmd = slurmd_pid();
@@ -54,4 +63,4 @@ void leave_slurm_cgroups() {
   }
 }
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

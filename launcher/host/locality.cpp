@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "common/error.hpp"
+#include "common/sys/error.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 namespace {
 
 std::string_view card_of(std::string_view address) {
@@ -39,4 +39,4 @@ std::vector<std::vector<uint32_t>> cpus_near_dpus(const SiteNode& node,
   return near;
 }
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "common/socket.hpp"
-#include "common/text.hpp"
-#include "config/host_list.hpp"
+#include "common/sys/socket.hpp"
+#include "common/text/host_list.hpp"
+#include "common/text/text.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 namespace {
 
 bool admits(const std::vector<std::string>& partitions, const std::string& partition) {
@@ -14,19 +14,32 @@ bool admits(const std::vector<std::string>& partitions, const std::string& parti
          std::find(partitions.begin(), partitions.end(), partition) != partitions.end();
 }
 
-Outcome apply_policy(const Policy& policy, const StepRequest& request) {
-  if (request.caller == Caller::probe) return Outcome::starting;
-  const bool by_default = !request.asked && !policy.default_partitions.empty();
-  if (!by_default && policy.allowed_partitions.empty()) return Outcome::starting;
-  if (request.partition.empty()) return Outcome::need_job_facts;
+// Advice takes no DPU, so it is allowed everywhere.
+bool advises(const Step& step) {
+  return parse_options(step.options).advise;
+}
 
-  const bool allowed = admits(policy.allowed_partitions, request.partition);
-  if (request.asked && !allowed) {
+bool depends_on_partition(const Policy& policy, const Step& step) {
+  if (step.caller == Caller::probe) return false;
+  return (!policy.allowed_partitions.empty() && !advises(step)) ||
+         (!step.asked && !policy.default_partitions.empty());
+}
+
+// A fact that needs_of() did not ask for can be missing only after such a change.
+const std::string& known(const std::string& fact) {
+  if (fact.empty()) fail(Errc::busy, "the site's config changed as the step started; try again");
+  return fact;
+}
+
+Outcome apply_policy(const Policy& policy, const Step& step) {
+  if (!depends_on_partition(policy, step)) return Outcome::start;
+  const bool allowed = admits(policy.allowed_partitions, known(step.partition)) || advises(step);
+  if (step.asked && !allowed) {
     fail(Errc::invalid, "the site does not allow offload in partition {}; it does in {}",
-         request.partition, join(policy.allowed_partitions, ", "));
+         step.partition, join(policy.allowed_partitions, ", "));
   }
-  const bool wanted = request.asked || admits(policy.default_partitions, request.partition);
-  return allowed && wanted ? Outcome::starting : Outcome::off;
+  const bool wanted = step.asked || admits(policy.default_partitions, step.partition);
+  return allowed && wanted ? Outcome::start : Outcome::off;
 }
 
 const Service& find_service(const SiteConfig& site, const std::string& name) {
@@ -71,33 +84,62 @@ void list_nodes(const SiteConfig& site, const std::string& host_list, Plan& plan
   if (plan.step_owned) order_for_v1(plan.listed);
 }
 
-Outcome place(const SiteConfig& site, const StepRequest& request, Plan& plan) {
-  if (plan.step_owned && request.caller != Caller::step) {
+// A rank uses one process.
+uint32_t most_useful_procs(const Policy& policy, const Step& step, const SiteNode& node) {
+  if (step.ranks == 0) return policy.max_procs;
+  return std::min(policy.max_procs, (step.ranks - 1) / static_cast<uint32_t>(node.dpus.size()) + 1);
+}
+
+Outcome place(const SiteConfig& site, const Step& step, Plan& plan) {
+  if (plan.step_owned && step.caller != Caller::step) {
     plan.reason = sformat(
         "service {} belongs to one srun step, so it cannot serve mpirun; start "
         "the ranks with srun",
         plan.service->name);
-    if (request.caller == Caller::mpirun_step) throw Error(Errc::invalid, plan.reason);
+    if (step.caller == Caller::mpirun_step) throw Error(Errc::invalid, plan.reason);
     return Outcome::not_here;
   }
-  if (plan.service->rank_port == 0) return Outcome::starting;
-  const std::string& nodes = plan.step_owned ? request.step_nodes : request.job_nodes;
-  if (nodes.empty()) return plan.step_owned ? Outcome::need_step_nodes : Outcome::need_job_facts;
-  list_nodes(site, nodes, plan);
-  return Outcome::starting;
+  // Only a step knows the node's ranks.
+  if (plan.options.procs == kAutoProcs && step.caller == Caller::prolog) return Outcome::not_here;
+  if (plan.service->rank_port == 0) return Outcome::start;
+  if (step.caller == Caller::probe) {
+    plan.listed = {plan.node};
+    return Outcome::start;
+  }
+  list_nodes(site, known(plan.step_owned ? step.step_nodes : step.job_nodes), plan);
+  return Outcome::start;
 }
 
 }  // namespace
 
-Plan make_plan(const SiteConfig& site, const StepRequest& request, const std::string& host) {
-  Plan plan{.options = parse_options(request.options)};
+Needs needs_of(const SiteConfig& site, const Step& step, const std::string& host) {
+  const Options options = parse_options(step.options);
+  if (options.off || step.caller == Caller::probe) return {};
+  Needs needs{.job_facts = step.partition.empty() && depends_on_partition(site.policy, step)};
+  if (!needs.job_facts && apply_policy(site.policy, step) == Outcome::off) return {};
+  if (options.advise || site.map.find(host) == nullptr) return needs;
+
+  // With fixed ports, the endpoint file lists other nodes too.
+  const Service& service = find_service(site, options.service);
+  if (service.kind == ServiceKind::v1) {
+    needs.step_nodes = step.caller == Caller::step && step.step_nodes.empty();
+  } else if (service.rank_port != 0 && step.job_nodes.empty()) {
+    needs.job_facts = true;
+  }
+  return needs;
+}
+
+Plan make_plan(const SiteConfig& site, const Step& step, const std::string& host) {
+  Plan plan{.options = parse_options(step.options)};
   Options& options = plan.options;
-  const uint32_t procs = options.procs.value_or(site.procs);
+  uint32_t procs = options.procs.value_or(site.procs);
   options.procs = procs;
-  options.min_size = options.min_size.value_or(site.min_size);
-  options.mode = options.mode.value_or(request.asked ? Mode::require : Mode::prefer);
-  plan.outcome = options.off ? Outcome::off : apply_policy(site.policy, request);
-  if (plan.outcome != Outcome::starting) return plan;
+  options.min_size_is_builtin = !options.min_size && !site.min_size;
+  options.min_size = options.min_size.value_or(site.min_size.value_or(kDefaultMinSize));
+  options.mode = options.mode.value_or(step.asked ? Mode::require : Mode::prefer);
+  plan.outcome = options.off ? Outcome::off : apply_policy(site.policy, step);
+  if (plan.outcome == Outcome::start && options.advise) plan.outcome = Outcome::advise;
+  if (plan.outcome != Outcome::start) return plan;
 
   if (procs > site.policy.max_procs) {
     fail(Errc::invalid, "procs={} is over the site's limit of {}", procs, site.policy.max_procs);
@@ -105,17 +147,33 @@ Plan make_plan(const SiteConfig& site, const StepRequest& request, const std::st
   plan.service = &find_service(site, options.service);
   if (plan.service->kind == ServiceKind::builtin) options.service.clear();
   plan.step_owned = plan.service->kind == ServiceKind::v1;
-  plan.name = sformat("{}-p{}", plan.service->name, procs);
-  if (plan.step_owned) plan.name += sformat("-s{}", request.step);
+  // With fixed ports, each node must know how many processes the others have.
+  if (procs == kAutoProcs && plan.service->rank_port != 0) options.procs = procs = 1;
+  plan.name = sformat("{}-p{}", plan.service->name, procs_as_text(procs));
+  if (plan.step_owned) plan.name += sformat("-s{}", step.id);
 
   plan.node = site.map.find(host);
   if (plan.node != nullptr) {
-    plan.outcome = place(site, request, plan);
+    plan.procs = procs == kAutoProcs ? most_useful_procs(site.policy, step, *plan.node) : procs;
+    plan.outcome = place(site, step, plan);
   } else if (site.map.is_dpu(host)) {
     plan.outcome = Outcome::not_here;
     plan.reason = "this node is itself a DPU, so its ranks have none to offload to";
   } else {
-    fail(Errc::not_found, "this node has no DPU in {}", request.config_path);
+    fail(Errc::not_found, "this node has no DPU in {}", step.config_path);
+  }
+  return plan;
+}
+
+Step settled(Step step, const Plan& plan) {
+  step.options = to_string(plan.options);
+  return step;
+}
+
+Plan plan_again(const SiteConfig& site, const Step& step, const std::string& host) {
+  Plan plan = make_plan(site, step, host);
+  if (plan.outcome != Outcome::start) {
+    fail(Errc::denied, "the site's config has changed, and leaves this job without daemons");
   }
   return plan;
 }
@@ -133,7 +191,7 @@ std::vector<HostEndpoints> fixed_endpoints(const Plan& plan, const std::string& 
       if (service.kind != ServiceKind::builtin || node == plan.node) {
         endpoint.address = resolve_address(dpu.fabric);
       }
-      for (uint32_t i = 0; i < plan.options.procs.value_or(1); ++i) {
+      for (uint32_t i = 0; i < plan.procs; ++i) {
         endpoint.peer_ports.push_back(static_cast<uint16_t>(service.peer_port + i));
         endpoint.rank_ports.push_back(static_cast<uint16_t>(service.rank_port + i));
       }
@@ -151,4 +209,4 @@ std::string dpu_list(const std::vector<HostEndpoints>& hosts) {
   return join(names, ",");
 }
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

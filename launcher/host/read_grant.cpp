@@ -6,10 +6,10 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#include "common/error.hpp"
-#include "common/wire.hpp"
+#include "common/sys/error.hpp"
+#include "common/wire/wire.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 namespace {
 
 constexpr const char* kAttribute = "system.posix_acl_access";
@@ -47,4 +47,4 @@ std::optional<uint32_t> granted_reader(const std::string& path) {
   return lstat(path.c_str(), &status) == 0 ? std::optional(status.st_uid) : std::nullopt;
 }
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

@@ -1,13 +1,15 @@
 #include "launcher/host/requests.hpp"
 
-#include "common/log.hpp"
-#include "common/version.hpp"
+#include "common/sys/log.hpp"
+#include "common/sys/version.hpp"
+#include "launcher/host/accounting.hpp"
+#include "launcher/host/deferred.hpp"
 #include "launcher/host/job_end.hpp"
-#include "launcher/host/job_start.hpp"
 #include "launcher/host/leases.hpp"
 #include "launcher/host/status.hpp"
+#include "launcher/host/step_start.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 namespace {
 
 using namespace std::chrono_literals;
@@ -24,14 +26,29 @@ void answer(const Fd& connection, const auto& message) {
   }
 }
 
+// A user's queries take turns and share the result, so that no number of them can flood an agent.
+void refresh_for(JobTable& table, User& user) {
+  const Clock::time_point asked = Clock::now();
+  const std::lock_guard lock(user.refreshing);
+  if (user.refresh_began > asked) return;
+  user.refresh_began = Clock::now();
+  refresh(table, [&](const Job& job) { return user.uid == 0 || job.uid == user.uid; });
+}
+
 void dispatch(JobTable& table, const Fd& connection, const Frame& request) {
   switch (request.type) {
-    case StepRequest::kType:
-      start_step(table, request.as<StepRequest>(),
-                 [&](const StepReply& reply) { answer(connection, reply); });
-      return;
-    case EndStep::kType:
-      end_step(table, request.as<EndStep>().job, request.as<EndStep>().owner_pid);
+    case AskNeeds::kType:
+      return answer(connection, tell_needs(table, request.as<AskNeeds>().step));
+    case BeginStep::kType:
+      return begin_step(table, request.as<BeginStep>().step, peer_of(connection).pid,
+                        [&](const Decision& decision) { answer(connection, decision); });
+    case AwaitDaemons::kType:
+      return answer(connection, await_daemons(table, request.as<AwaitDaemons>()));
+    case PrepareJob::kType:
+      prepare_job(table, request.as<PrepareJob>().step);
+      break;
+    case StopDaemons::kType:
+      end_instance(table, request.as<StopDaemons>().job, request.as<StopDaemons>().folder);
       break;
     case EndJob::kType:
       end_job(table, request.as<EndJob>().job);
@@ -53,22 +70,54 @@ void dispatch(JobTable& table, const Fd& connection, const Frame& request) {
 
 }  // namespace
 
+ucred peer_of(const Fd& connection) {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  if (getsockopt(connection.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) {
+    fail_errno("cannot tell who has connected");
+  }
+  return peer;
+}
+
 void serve_plugin(JobTable& table, const Fd& connection) {
   try {
-    dispatch(table, connection, receive_frame(connection.get(), kPatience));
+    const Frame request = receive_frame(connection.get(), kPatience);
+    {
+      const std::lock_guard lock(table.mutex);
+      adopt_jobs(table);
+    }
+    dispatch(table, connection, request);
   } catch (const std::exception& error) {
     log_debug("request", "{}", error.what());
     answer(connection, failure_of(error));
   }
 }
 
-void serve_user(JobTable& table, const Fd& connection, uint32_t uid) {
+void serve_user(JobTable& table, const Fd& connection, User& user) {
+  Frame request;
   try {
-    receive_frame(connection.get(), kPatience, kMaxQueryBytes).expect(StatusQuery::kType);
-    answer(connection, collect_status(table, uid));
+    request = receive_frame(connection.get(), kPatience, kMaxQueryBytes);
+  } catch (const std::exception& error) {
+    // With no answer, a caller that was only slow tries again.
+    const Failure failure = failure_of(error);
+    if (failure.code != Errc::timeout) answer(connection, failure);
+    return;
+  }
+  try {
+    if (request.type == StartDeferred::kType) {
+      start_deferred(table, request.as<StartDeferred>().folder, user.uid);
+      answer(connection, Done{});
+    } else if (request.type == TellUsage::kType) {
+      add_program(table, request.as<TellUsage>(), user.uid);
+      answer(connection, Done{});
+    } else {
+      request.expect(StatusQuery::kType);
+      refresh_for(table, user);
+      answer(connection, collect_status(table, user.uid));
+    }
   } catch (const std::exception& error) {
     answer(connection, failure_of(error));
   }
 }
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

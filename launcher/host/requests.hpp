@@ -1,12 +1,28 @@
 #pragma once
 
-#include "common/fd.hpp"
+#include <sys/socket.h>
+
+#include "common/sys/fd.hpp"
 #include "launcher/host/job_table.hpp"
+#include "launcher/host/thread_group.hpp"
 
 // Each reads one request from a connection and answers it.
-namespace dpuo {
+namespace dpuo::launcher {
+
+// What the requests that one user has under way share.
+struct User {
+  explicit User(uint32_t id) : uid(id) {}
+
+  uint32_t uid;
+  ThreadGroup requests;
+  std::mutex refreshing;
+  Clock::time_point refresh_began;
+};
+
+// The kernel gives the pid as this process's PID namespace numbers it.
+ucred peer_of(const Fd& connection);
 
 void serve_plugin(JobTable& table, const Fd& connection);
-void serve_user(JobTable& table, const Fd& connection, uint32_t uid);
+void serve_user(JobTable& table, const Fd& connection, User& user);
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

@@ -1,12 +1,12 @@
 #include "launcher/host/site_cache.hpp"
 
-#include "common/error.hpp"
-#include "common/log.hpp"
-#include "common/socket.hpp"
+#include "common/sys/error.hpp"
+#include "common/sys/log.hpp"
+#include "common/sys/socket.hpp"
 #include "launcher/host/locality.hpp"
-#include "launcher/resident.hpp"
+#include "launcher/protocol/resident.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 namespace {
 
 std::shared_ptr<const Site> load_site(const std::string& path) {
@@ -44,4 +44,4 @@ std::shared_ptr<const Site> SiteCache::get(const std::string& path) {
   return site_;
 }
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

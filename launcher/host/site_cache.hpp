@@ -3,9 +3,9 @@
 #include <memory>
 #include <mutex>
 
-#include "config/site_config.hpp"
+#include "config/site/site_config.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 
 // The site config, and what is costly to work out from it.
 struct Site {
@@ -26,4 +26,4 @@ class SiteCache {
   std::string error_;
 };
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

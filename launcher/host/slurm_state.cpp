@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <mutex>
 
-#include "common/error.hpp"
-#include "common/file.hpp"
-#include "common/log.hpp"
-#include "common/process.hpp"
-#include "common/text.hpp"
-#include "launcher/proc_info.hpp"
+#include "common/sys/error.hpp"
+#include "common/sys/file.hpp"
+#include "common/sys/log.hpp"
+#include "common/sys/proc_info.hpp"
+#include "common/sys/process.hpp"
+#include "common/text/text.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 namespace {
 
 // PENDING and the like: a requeued job has left this node.
@@ -68,16 +68,16 @@ bool squeue_shows_ended(uint32_t job, std::string_view output, bool succeeded) {
   return trim(output).empty();
 }
 
-void ask_job_facts(StepRequest& request) {
-  const CommandResult result = squeue(request.job, "%A %P %N", request.slurm_conf);
+void ask_job_facts(Step& step) {
+  const CommandResult result = squeue(step.job, "%A %P %N", step.slurm_conf);
   for (const std::string_view line : split(result.output, '\n')) {
     const auto words = split(trim(line), ' ');
-    if (words.size() != 3 || parse_number(words[0]) != request.job) continue;
-    request.partition = words[1];
-    request.job_nodes = words[2];
+    if (words.size() != 3 || parse_number(words[0]) != step.job) continue;
+    step.partition = words[1];
+    step.job_nodes = words[2];
     return;
   }
-  fail(Errc::not_found, "squeue does not tell of job {}: {}", request.job, trim(result.output));
+  fail(Errc::not_found, "squeue does not tell of job {}: {}", step.job, trim(result.output));
 }
 
 bool slurm_says_ended(uint32_t job, const std::string& slurm_conf) {
@@ -90,4 +90,4 @@ bool slurm_says_ended(uint32_t job, const std::string& slurm_conf) {
   }
 }
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

@@ -5,16 +5,16 @@
 #include <cstdint>
 #include <string>
 
-#include "launcher/request.hpp"
+#include "launcher/protocol/plugin_messages.hpp"
 
 // Asks through Slurm's own commands, so that the launcher is not tied to one Slurm release.
-namespace dpuo {
+namespace dpuo::launcher {
 
 // False in any doubt, as when the controller is down.
 bool slurm_says_ended(uint32_t job, const std::string& slurm_conf);
 
-// Fills in the request's partition and job_nodes. Throws if Slurm does not tell them.
-void ask_job_facts(StepRequest& request);
+// Fills in the step's partition and job_nodes. Throws if Slurm does not tell them.
+void ask_job_facts(Step& step);
 
 // Reads the output of `squeue --format="%A %T"`.
 bool squeue_shows_ended(uint32_t job, std::string_view output, bool succeeded);
@@ -25,4 +25,4 @@ pid_t slurmd_pid();
 // Looks on the system's path, then beside the running slurmd. Throws Errc::not_found.
 std::string find_slurm_program(const std::string& name);
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

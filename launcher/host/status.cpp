@@ -1,10 +1,11 @@
 #include "launcher/host/status.hpp"
 
-#include "common/socket.hpp"
+#include "common/sys/socket.hpp"
+#include "config/job/launcher_call.hpp"
 #include "launcher/host/accounting.hpp"
-#include "launcher/host/leases.hpp"
+#include "launcher/host/job_table.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 namespace {
 
 InstanceStatus describe(const Job& job, const HeldInstance& instance, const Placement& placement) {
@@ -31,31 +32,27 @@ InstanceStatus describe(const Job& job, const HeldInstance& instance, const Plac
 
 Status ask_status() {
   using namespace std::chrono_literals;
-  Fd socket;
   try {
-    socket = unix_connect(kQuerySocket, 5s);
+    unix_connect(kQuerySocket, 5s);
   } catch (const Error& error) {
     // The launcher starts with a node's first job.
     if (error.code() == Errc::not_found || error.code() == Errc::unreachable) return {};
     throw;
   }
   try {
-    send_message(socket.get(), StatusQuery{}, 5s);
-    return receive_message<Status>(socket.get(), 10s);
+    return call_launcher(kQuerySocket, to_frame(StatusQuery{}), 10s).as<Status>();
   } catch (const Error& error) {
-    fail(error.code(), "the launcher on {} does not answer: {}", host_name(), error.what());
+    fail(error.code(), "{}: {}", host_name(), error.what());
   }
 }
 
 Status collect_status(JobTable& table, uint32_t asker) {
-  const auto visible = [&](const Job& job) { return asker == 0 || job.uid == asker; };
-  refresh(table, visible);
   Status status;
   std::vector<uint32_t> uids;
   {
     const std::lock_guard lock(table.mutex);
     for (const auto& job : table.jobs) {
-      if (!visible(*job.second)) continue;
+      if (asker != 0 && job.second->uid != asker) continue;
       for (const auto& instance : job.second->instances) {
         for (const Placement& placement : instance.second->placements) {
           status.instances.push_back(describe(*job.second, *instance.second, placement));
@@ -69,4 +66,4 @@ Status collect_status(JobTable& table, uint32_t asker) {
   return status;
 }
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

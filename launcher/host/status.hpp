@@ -1,9 +1,9 @@
 #pragma once
 
-#include "launcher/agent_protocol.hpp"
+#include "launcher/protocol/agent_messages.hpp"
 
 // What any user may ask of the launcher. It knows the user by the socket's credentials.
-namespace dpuo {
+namespace dpuo::launcher {
 
 inline constexpr const char* kQuerySocket = "/run/dpu-offload/query.sock";
 
@@ -43,4 +43,4 @@ struct JobTable;
 // Root sees every job, and anybody else their own.
 Status collect_status(JobTable& table, uint32_t asker);
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

@@ -1,6 +1,6 @@
 #include "launcher/transport/channel.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 
 void Channel::send(const Envelope& envelope) {
   if (output_.size() > 4 * kMaxMessageBytes) fail(Errc::limit, "the peer has stopped reading");
@@ -26,4 +26,4 @@ std::optional<Envelope> Channel::receive() {
   }
 }
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "launcher/agent_protocol.hpp"
+#include "launcher/protocol/agent_messages.hpp"
 #include "launcher/transport/stream.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 
 // Envelopes over a Stream, without blocking. Not thread-safe.
 class Channel {
@@ -25,4 +25,4 @@ class Channel {
   std::string output_;
 };
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

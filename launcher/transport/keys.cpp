@@ -1,13 +1,13 @@
 #include "launcher/transport/keys.hpp"
 
-#include "common/crypto.hpp"
-#include "common/error.hpp"
-#include "common/file.hpp"
-#include "common/text.hpp"
-#include "config/config_text.hpp"
-#include "config/host_list.hpp"
+#include "common/sys/crypto.hpp"
+#include "common/sys/error.hpp"
+#include "common/sys/file.hpp"
+#include "common/text/config_text.hpp"
+#include "common/text/host_list.hpp"
+#include "common/text/text.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 namespace {
 
 constexpr std::string_view kTag = "dpu-offload-key-1";
@@ -60,4 +60,4 @@ std::vector<Key> load_keys(const std::string& path) {
   return parse_keys(read_private_file(path, kMaxKeyFileBytes), path);
 }
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

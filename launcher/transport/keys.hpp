@@ -5,7 +5,7 @@
 
 // Key files hold one key a line, "dpu-offload-key-1 LABEL HEX", and # comments. Several keys can
 // be valid at once, for rotation.
-namespace dpuo {
+namespace dpuo::launcher {
 
 inline constexpr size_t kMaxKeysInFile = 8;
 
@@ -26,4 +26,4 @@ std::vector<Key> parse_keys(std::string_view content, const std::string& path);
 // Refuses a file that others can read.
 std::vector<Key> load_keys(const std::string& path);
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

@@ -7,12 +7,12 @@
 #include <algorithm>
 #include <csignal>
 
-#include "common/error.hpp"
-#include "common/process.hpp"
-#include "common/socket.hpp"
-#include "common/text.hpp"
+#include "common/sys/error.hpp"
+#include "common/sys/process.hpp"
+#include "common/sys/socket.hpp"
+#include "common/text/text.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 namespace {
 
 using namespace std::chrono_literals;
@@ -83,4 +83,4 @@ std::unique_ptr<Stream> ssh_connect(const std::string& host, const LinkSettings&
   return std::make_unique<SshStream>(std::move(data.first), std::move(errors.first), pid);
 }
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

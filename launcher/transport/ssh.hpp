@@ -1,12 +1,12 @@
 #pragma once
 
-#include "config/site_config.hpp"
+#include "config/site/site_config.hpp"
 #include "launcher/transport/stream.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 
 // Runs the agent's relay on `host` through ssh, with its host key checked. When ssh fails, the
 // stream's error is what ssh said.
 std::unique_ptr<Stream> ssh_connect(const std::string& host, const LinkSettings& link);
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

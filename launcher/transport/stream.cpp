@@ -2,9 +2,9 @@
 
 #include <sys/socket.h>
 
-#include "common/error.hpp"
+#include "common/sys/error.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 namespace {
 
 size_t count_of(ssize_t result) {
@@ -25,4 +25,4 @@ size_t Stream::write(std::string_view bytes) {
   return count_of(send(fd(), bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL));
 }
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

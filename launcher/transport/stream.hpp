@@ -3,9 +3,9 @@
 #include <memory>
 #include <span>
 
-#include "common/fd.hpp"
+#include "common/sys/fd.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 
 // A byte stream that never blocks. Both calls return 0 when they would have to wait, and throw
 // once the stream has ended.
@@ -26,4 +26,4 @@ class Stream {
   Fd socket_;
 };
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

@@ -6,11 +6,11 @@
 #include <openssl/ssl.h>
 #include <poll.h>
 
-#include "common/error.hpp"
-#include "common/socket.hpp"
-#include "common/text.hpp"
+#include "common/sys/error.hpp"
+#include "common/sys/socket.hpp"
+#include "common/text/text.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 namespace {
 
 std::string library_error() {
@@ -155,4 +155,4 @@ std::unique_ptr<Stream> tls_accept(Fd socket, const std::string& key_file) {
   return stream;
 }
 
-}  // namespace dpuo
+}  // namespace dpuo::launcher

@@ -12,3 +12,4 @@ set_target_properties(spank_empty spank_hiding slow_reader PROPERTIES
   PREFIX "" LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/lib")
 
 dpuo_test_program(v1_stand_in SOURCES programs/v1_stand_in.cpp LIBS dpuo_common)
+dpuo_test_program(own_card SOURCES programs/own_card.cpp LIBS dpuo_rank_setup)

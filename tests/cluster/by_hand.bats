@@ -4,7 +4,7 @@
 load helpers
 
 setup_file() {
-  cluster_up --bare
+  DEFAULT_FENCE=1 cluster_up --bare
   printf '%s\n' '# Format version: 1' 'node1,node1-bf:node1-bf:7001&7002:7101&7102' \
     'NODE2.example.org,second:node2-bf:7001&7002:7101&7102' >"$SHARE/v1.cfg"
   user bash -c 'umask 077; head -c 24 /dev/urandom | base64 >key'
@@ -33,6 +33,7 @@ daemon() {
 ranks() { user env DPU_OFFLOAD_KEY_FILE="$SHARE/key" UCX_NET_DEVICES=eth0 "$@"; }
 
 @test "from a v1 file, two service processes on each DPU serve job after job" {
+  need_pmix
   for local in 0 1; do
     daemon node1-bf dpu-offload-daemon --process $local /tmp/v1.cfg
     # This DPU's host name is not in the file; the variables tell its place.
@@ -48,6 +49,7 @@ ranks() { user env DPU_OFFLOAD_KEY_FILE="$SHARE/key" UCX_NET_DEVICES=eth0 "$@"; 
 }
 
 @test "from the variables alone, with a port of its own for peers" {
+  need_pmix
   for dpu in node1-bf node2-bf; do
     daemon $dpu DPU_OFFLOAD_SERVER_{ADDR=$dpu,PORT=7200} INTER_DPU_CONN_{ADDR=$dpu,PORT=7201} dpu-offload-daemon
   done

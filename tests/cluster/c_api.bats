@@ -5,7 +5,10 @@ load helpers
 
 MiB=1048576
 
-setup_file() { DEFAULT_FENCE=1 cluster_up --nodes 4 --agent 'daemon.pool = "8M"'; }
+setup_file() {
+  need_pmix
+  DEFAULT_FENCE=1 cluster_up --nodes 4 --agent 'daemon.pool = "8M"'
+}
 
 @test "the alltoall example gets its data without making a call, on 2 and 4 nodes" {
   for nodes in 2 4; do

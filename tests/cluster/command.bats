@@ -36,6 +36,23 @@ completions() {
   assert_equal "$output" 'dpu-offload: v1.cfg:4: host c12 is listed twice, first on line 2'
 }
 
+@test "config check tells the two TOML files apart by what they hold" {
+  sed 's/"range"/"Range"/; s/"64M"/"0.5 G"/; s/"info"/"INFO"/' "$REPO/config/samples/agent.toml" >site.toml
+  cp "$REPO/config/samples/site.toml" agent.toml
+  run -0 dpu-offload config check site.toml
+  assert_equal "$output" 'site.toml: a valid agent config'
+  run -0 dpu-offload config check agent.toml
+  assert_output '^agent.toml: a valid site config'
+  printf 'version = 1\n[daemon]\npol = 1\n' >bf3.conf
+  run -1 dpu-offload config check bf3.conf
+  assert_output '^dpu-offload: bf3.conf:3: unknown key "pol"; valid here: pool'
+  # Nothing but the name tells these.
+  echo 'version = 1' | tee site.toml >agent.toml
+  run -0 dpu-offload config check agent.toml
+  run -1 dpu-offload config check site.toml
+  assert_output 'no \[\[nodes\]\] table'
+}
+
 @test "huge input is refused under a memory cap" {
   [[ ${DPUO_PRESET:-} != ?san ]] || skip "a sanitizer needs the address space"
   truncate -s 8G huge.toml
@@ -44,6 +61,12 @@ completions() {
     run -1 prlimit --data=$((32 << 20)) dpu-offload config check $file
     assert_output "^dpu-offload: $file.* limit of "
   done
+  { echo 'version = 1' && echo "x = [$(yes 1, | head -n 5000000)]"; } >long.toml
+  run -1 prlimit --data=$((128 << 20)) dpu-offload config check long.toml
+  assert_equal "$output" 'dpu-offload: long.toml is over the limit of 4000000 keys and values'
+  { echo 'version = 1' && echo "x = [$(yes 1, | head -n 1000000)]"; } >large.toml
+  run -1 prlimit --data=$((32 << 20)) dpu-offload config check large.toml
+  assert_equal "$output" 'dpu-offload: large.toml is too large for the memory that this process may use'
 }
 
 @test "init writes a config and private keys, and overwrites nothing" {
@@ -76,7 +99,7 @@ completions() {
 
 @test "every command has --help, --version and completion" {
   commands=$(completions '')
-  assert_equal "$commands" 'init key doctor config status logs container-mounts start stop run'
+  assert_equal "$commands" 'init key doctor config status logs usage container-mounts start stop run'
   for command in $commands 'config check' 'key new'; do
     read -ra words <<<"$command"
     run -0 dpu-offload "${words[@]}" --help

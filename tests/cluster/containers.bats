@@ -4,6 +4,7 @@
 load helpers
 
 setup_file() {
+  need_pmix
   cluster_up
   # The "image" is /usr, /etc and the program. It has none of our files, and its own /run.
   # Of the node's preloaded libraries it keeps only a sanitizer's.
@@ -26,6 +27,13 @@ EOF
 
 @test "with the printed mounts, a rank in a container offloads" {
   run -0 user srun -N2 --mpi=pmix --dpu-offload ./contain --with-mounts /app/probe
+  assert_ranks 2
+  assert_probed "$(last_job)" '' 2 2
+}
+
+@test "so does a job that did not ask, whose rank starts the daemons" {
+  for node in node1 node2; do edit $node /etc/slurm/plugstack.conf 's/$/ default=on/'; done
+  run -0 user srun -N2 --mpi=pmix ./contain --with-mounts /app/probe
   assert_ranks 2
   assert_probed "$(last_job)" '' 2 2
 }

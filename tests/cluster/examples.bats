@@ -9,6 +9,7 @@ setup_file() {
 }
 
 @test "basic.sbatch" {
+  need_pmix
   job=$(submit basic.sbatch probe.openmpi)
   finish "$job"
   assert_ranks 2
@@ -17,6 +18,7 @@ setup_file() {
 }
 
 @test "compare.sbatch" {
+  need_pmix
   job=$(submit compare.sbatch probe.openmpi)
   finish "$job"
   assert_ranks 2 2

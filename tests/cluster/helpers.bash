@@ -17,6 +17,8 @@ source "$REPO/tests/cluster/helpers/cluster.bash"
 source "$REPO/tests/cluster/helpers/control.bash"
 # shellcheck source=tests/cluster/helpers/jobs.bash
 source "$REPO/tests/cluster/helpers/jobs.bash"
+# shellcheck source=tests/cluster/helpers/pmix.bash
+source "$REPO/tests/cluster/helpers/pmix.bash"
 # shellcheck source=tests/cluster/helpers/probe.bash
 source "$REPO/tests/cluster/helpers/probe.bash"
 

@@ -4,7 +4,7 @@
 
 load helpers
 
-setup_file() { cluster_up --nodes 4 --agent 'agent.grace = 5' --slurm-conf PrologFlags=Alloc; }
+setup_file() { DEFAULT_FENCE=1 cluster_up --nodes 4 --agent 'agent.grace = 5' --slurm-conf PrologFlags=Alloc; }
 
 all_daemons() { pids "${@/%/-bf}" dpu-offload-daemon; }
 

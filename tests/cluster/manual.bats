@@ -52,6 +52,7 @@ assert_documented() {
 }
 
 @test "the README's sandbox commands" {
+  need_pmix
   export DPUO_SANDBOX=manual-readme DPUO_NO_BUILD=1
   cd "$REPO"
   run -0 timeout 300 bash -ec "$(commands_of README.md)" 3>&-
@@ -60,6 +61,7 @@ assert_documented() {
 }
 
 @test "the user guide's commands" {
+  need_pmix
   cluster_up --nodes 2
   ln -s "$PREFIX/tests/bin/probe.openmpi" "$SHARE/app"
   mkdir "$SHARE/bin"
@@ -80,14 +82,14 @@ assert_documented() {
 }
 
 @test "every item of the option, and every command, is documented" {
-  items=$(dpu-offload run --options unheard-of -- true 2>&1 | grep -oP '(any of|,) \K[a-z-]+(?=[=,])')
-  assert_equal "$(wc -l <<<"$items")" 7
+  items=$(dpu-offload run --options unheard-of -- true 2>&1 | grep -oP '(any of|,) \K[a-z0-9-]+(?=[=,])')
+  assert_equal "$(wc -l <<<"$items")" 12
   for item in $items; do
     grep -qE "^\| \`${item}[=\`]" "$REPO/docs/running.md" || fail "running.md lacks $item"
     section_of docs/man/spank_dpu_offload.8.in ITEMS | grep -qF ".B \"$item" || fail "the man page lacks $item"
   done
   output=$(section_of docs/man/dpu-offload.1.in ' ')
-  commands=$(dpu-offload --help | awk 'listing && /^  [a-z]/ { print $1 } /^Subcommands:/ { listing = 1 }' | grep .)
+  commands=$(dpu-offload --help | awk 'listing && /^  [a-z]/ { print $1 } /^(Subcommands|SUBCOMMANDS):/ { listing = 1 }' | grep .)
   for command in $commands; do assert_output "^\.B \"${command}[ \"]"; done
 }
 

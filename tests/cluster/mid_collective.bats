@@ -4,7 +4,10 @@
 
 load helpers
 
-setup_file() { DEFAULT_FENCE=1 cluster_up --nodes 3 --agent 'agent.grace = 12'; }
+setup_file() {
+  need_pmix
+  DEFAULT_FENCE=1 cluster_up --nodes 3 --agent 'agent.grace = 12'
+}
 
 # breaks NAME CMD...: CMD, run in mid-collective, ends all ranks within 10 s and names node2-bf.
 breaks() {

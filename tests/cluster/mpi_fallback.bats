@@ -45,29 +45,6 @@ is_stopped() { [[ $(on login ps -o state= -p "$(pids "$1" "mpi_cases.$2")" 2>/de
   for_each_mpi check
 }
 
-@test "prefer: a rank 0 that comes after the others have given up joins them on the hosts" {
-  script first-is-late <<EOF
-((SLURM_PROCID)) || LD_PRELOAD+=:$PREFIX/tests/bin/late_back_end.\$1.so
-exec "mpi_cases.\$1" wildcards exchange
-EOF
-  local jobs=() job
-  start() {
-    jobs+=("$(submit -w node1,node2 --dpu-offload=mode=prefer --wrap "srun $PMI first-is-late $MPI")")
-  }
-  for_each_mpi start
-  for job in "${jobs[@]}"; do wait_until 60 grep -q 'rank 0 runs without' "$SHARE/$job.out"; done
-  for mpi in openmpi mpich; do
-    wait_until 60 is_stopped node1 $mpi
-    signal CONT node1 mpi_cases.$mpi
-  done
-  for job in "${jobs[@]}"; do
-    finish "$job"
-    assert_output 'on the hosts: rank 0 or rank 1 was held up'
-    assert_lines 2 ': ok on 2 ranks$'
-    assert_offloaded "$job" 0 0
-  done
-}
-
 @test "Open MPI offloads also where PMIx has not collected the keys" {
   MPI=openmpi PMI=--mpi=pmix mpi_cases "-w node1,node2 $lazy_pmix --dpu-offload" 4 wildcards exchange
   assert_exchanged 1 4 1024
@@ -101,7 +78,7 @@ EOF
 @test "a daemon's death is an MPI error, on the collective's communicator, that names the DPU" {
   check() {
     local job
-    job=$(submit -w node1,node2 --dpu-offload --wrap "srun $PMI mpi_cases.$MPI until_error")
+    job=$(submit -w node1,node2 --dpu-offload=when=always --wrap "srun $PMI mpi_cases.$MPI until_error")
     wait_until 60 grep -q 'rank 1: running' "$SHARE/$job.out"
     signal KILL node2-bf dpu-offload-daemon
     DEADLINE=20 finish "$job"
@@ -134,6 +111,7 @@ ends_step() {
 }
 
 @test "on the thread path, a rank that owes its dead daemon an answer gets an error and does not abort" {
+  need_pmix
   job=$(submit -w node1,node2 --dpu-offload \
     --wrap 'DPU_OFFLOAD_MEMORY_PATH=thread srun --mpi=pmix mpi_cases.openmpi error_while_stopped')
   for node in node1 node2; do wait_until 60 is_stopped $node openmpi; done

@@ -7,10 +7,18 @@ load helpers/mpi
 
 setup_file() { cluster_up --nodes 2; }
 
-@test "the preloaded library needs only libc" {
-  run user readelf --dynamic "$PREFIX/lib/dpu-offload/libdpu_offload_preload.so"
-  assert_lines 1 NEEDED
-  assert_output 'NEEDED.*\[libc\.so\.6\]'
+@test "the preloaded library needs no other, and defines no MPI name" {
+  run -0 user readelf --dynamic --version-info "$PREFIX/lib/dpu-offload/libdpu_offload_preload.so"
+  refute_output 'NEEDED|GLIBC_'
+  run -0 user nm --dynamic --defined-only "$PREFIX/lib/dpu-offload/libdpu_offload_preload.so"
+  refute_output ' (P?MPI|p?mpi|ompi)_'
+}
+
+@test "what a rank loads asks for no library that the program may bring in another version" {
+  [[ ${DPUO_PRESET:-release} != ?san ]] || skip "a sanitizer needs the shared runtimes"
+  run -0 user readelf --dynamic "$PREFIX"/lib/{dpu-offload/{openmpi,mpich,standard}.so,libdpu_offload.so.1}
+  assert_lines 4 'NEEDED.*libc\.so'
+  refute_output 'NEEDED.*lib(stdc|uc[mpst]|crypto|pmix|mpi)'
 }
 
 @test "a program with no MPI, or with an unknown one, runs as it did" {
@@ -27,16 +35,17 @@ setup_file() { cluster_up --nodes 2; }
 @test "Fortran offloads through mpif.h, use mpi and use mpi_f08" {
   check() {
     for binding in mpif_h use_mpi use_mpi_f08; do
-      run user srun "$PMI" -N2 --dpu-offload "$binding.$MPI"
+      run user srun "$PMI" -N2 --dpu-offload=when=always "$binding.$MPI"
       assert_success
       assert_output '^fortran: ok on 2 ranks$'
-      assert_operations 84 $((2048 + 20 * 2 * 896))
+      assert_operations 84 $((2 * (256 + 256) + 20 * 2 * (256 + 256)))
     done
   }
   for_each_mpi check
 }
 
 @test "mpi4py offloads" {
+  need_pmix
   run user srun --mpi=pmix -N2 --dpu-offload /usr/bin/python3 "$PREFIX/tests/bin/mpi4py_exchange.py"
   assert_success
   assert_output '^mpi4py: ok on 2 ranks$'
@@ -69,14 +78,14 @@ setup_file() { cluster_up --nodes 2; }
 
 @test "the benchmarks check their data, offloaded" {
   check() {
-    run user srun "$PMI" -N2 -n3 --dpu-offload=report dpu-offload-bench overlap --ops all \
+    run user srun "$PMI" -N2 -n3 --dpu-offload=report,when=always dpu-offload-bench overlap --ops all \
       --sizes 128K --seconds 0 --late 500
     assert_success
     assert_lines 10 '^i[a-z_]+ +128(\.0)? KiB +offload( +[0-9.]+){7}$'
     assert_output '^The data was right on all 3 ranks\.$'
     assert_operations $((10 * 17 * 3)) $((10 * 17 * 128))
 
-    run user srun "$PMI" -N2 --dpu-offload dpu-offload-bench fft --points 32 --fields 4 --repeats 1
+    run user srun "$PMI" -N2 --dpu-offload=when=always dpu-offload-bench fft --points 32 --fields 4 --repeats 1
     assert_output 'The result was right\.$'
     assert_exchanged 8 2 128
   }

@@ -43,7 +43,7 @@ setup_file() { cluster_up --nodes 4 --agent 'daemon.pool = "8M"'; }
       # shellcheck disable=SC2086
       user srun "$PMI" $layout "random_program.$MPI" "$seed" "${DPUO_ROUNDS:-30}" host
       # shellcheck disable=SC2086
-      run user srun "$PMI" $layout --dpu-offload=min-size=4K,blocking=on \
+      run user srun "$PMI" $layout --dpu-offload=when=always,min-size=4K,blocking=on \
         "random_program.$MPI" "$seed" "${DPUO_ROUNDS:-30}" dpu
       assert_success
       assert_output "^[0-9]{3,} calls qualify on ${layout#* -n} ranks\$"
@@ -66,7 +66,7 @@ setup_file() { cluster_up --nodes 4 --agent 'daemon.pool = "8M"'; }
 
 @test "300 collectives are outstanding on communicators taken in different orders" {
   check() {
-    mpi_cases '-N3 --dpu-offload=min-size=64K' 4 many_outstanding
+    mpi_cases '-N3 --dpu-offload=min-size=64K,when=always' 4 many_outstanding
     assert_exchanged 300 4 64
   }
   for_each_mpi check
@@ -74,8 +74,8 @@ setup_file() { cluster_up --nodes 4 --agent 'daemon.pool = "8M"'; }
 
 @test "messages move during every Wait and Test call, and collectives during a receive" {
   check() {
-    mpi_cases '-N2 --dpu-offload' 2 message_during_wait collective_during_receive
-    assert_offloaded "$(last_job)" 20 $(((9 * 128 + 1024) * 8 * 1024))
+    mpi_cases '-N2 --dpu-offload=when=always' 2 message_during_wait collective_during_receive
+    assert_offloaded "$(last_job)" 20 $(((9 * 128 + 1024) * 4 * 1024))
   }
   for_each_mpi check
 }
@@ -89,15 +89,16 @@ setup_file() { cluster_up --nodes 4 --agent 'daemon.pool = "8M"'; }
 }
 
 @test "a blocking alltoallv between two halves of one array is not taken for in-place" {
+  need_pmix
   # MPICH refuses equal pointers.
-  MPI=openmpi PMI=--mpi=pmix mpi_cases '-N2 --dpu-offload=blocking=on' 2 one_array
+  MPI=openmpi PMI=--mpi=pmix mpi_cases '-N2 --dpu-offload=blocking=on' 3 one_array
   assert_offloaded "$(last_job)" 2 $((2 * 2 * 128 * 1024))
 }
 
 @test "threads post and complete at once, and forked children do no harm" {
   check() {
-    mpi_cases '-N2 --dpu-offload' 2 threads forks
-    assert_offloaded "$(last_job)" 164 $(((80 * 128 + 2 * 1024) * 8 * 1024))
+    mpi_cases '-N2 --dpu-offload=when=always' 2 threads forks
+    assert_offloaded "$(last_job)" 164 $(((80 * 128 + 2 * 1024) * 4 * 1024))
   }
   for_each_mpi check
 }
@@ -128,6 +129,7 @@ setup_file() { cluster_up --nodes 4 --agent 'daemon.pool = "8M"'; }
 }
 
 @test "sums that round are within the bound, and the same bits on every rank and run" {
+  need_pmix
   check() {
     mpi_cases '-N3 --dpu-offload' 5 rounding rounding
     assert_operations 10 $((10 * 512))

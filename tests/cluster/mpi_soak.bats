@@ -16,7 +16,7 @@ rank_kib() { awk -v stage="$1:" '$1 == stage && $3 == 0 { print $5 }' "$2"; }
   check() {
     local count=${DPUO_COMMUNICATORS:-2000} job log before descriptors after
     rm -f "$SHARE"/{warm,done}
-    job=$(submit -N2 --dpu-offload=min-size=1K \
+    job=$(submit -N2 --dpu-offload=min-size=1K,when=always \
       --wrap "SOAK_GATE=1 SOAK_COMMUNICATORS=$count srun $PMI mpi_cases.$MPI soak")
     log=$SHARE/$job.out
     wait_until 120 grep -q '^warm: rank 0' "$log"

@@ -5,7 +5,7 @@
 load helpers
 
 @test "ranks spread evenly over two DPUs with two processes each" {
-  cluster_up --dpus-per-host 2
+  DEFAULT_FENCE=1 cluster_up --dpus-per-host 2
   job=$(submit -N2 --ntasks-per-node=4 --dpu-offload=procs=2 --wrap 'srun --mpi=pmix probe.openmpi &&
     srun sh -c "echo \$DPU_OFFLOAD_SERVER_ADDR \$DPU_OFFLOAD_SERVER_PORT" | sort -u | wc -l &&
     ./gate spread')
@@ -21,8 +21,42 @@ load helpers
   assert_probed "$job" '' 8 8
 }
 
+@test "a rank learns which card its DPU is, and its address where the site gives one" {
+  DEFAULT_FENCE=1 cluster_up --dpus-per-host 2
+  on node2 tee -a /etc/dpu-offload/site.toml <<<'pci = ["0000:d8:00.0", "0000:3b:00.0"]'
+  run -0 user srun -N2 --ntasks-per-node=2 --dpu-offload own_card
+  assert_output "^node1-bf: card 1 of 2, at ''$"
+  assert_output "^node1-bf2: card 2 of 2, at ''$"
+  assert_output "^node2-bf: card 1 of 2, at '0000:d8:00.0'$"
+  assert_output "^node2-bf2: card 2 of 2, at '0000:3b:00.0'$"
+}
+
+@test "procs=auto follows the node's ranks and the DPU's free cores" {
+  DEFAULT_FENCE=1 cluster_up --site 'defaults.procs = "auto"' --site 'policy.max_procs = 2'
+  cores=$(on node1-bf hwloc-calc --number-of core "$(on node1-bf hwloc-bind --get)")
+  processes=$((cores > 1 ? 2 : 1))
+  ports_used() { user srun -N1 -w node1 "-n$1" --dpu-offload printenv DPU_OFFLOAD_SERVER_PORT | sort -u | wc -l; }
+  job=$(submit -N1 -w node1 -n1 --dpu-offload --wrap './gate single')
+  reach single
+  has_daemons node1-bf 1
+  release single
+  finish "$job"
+  wait_until 30 has_daemons node1-bf 0
+  assert_equal "$(ports_used 4)" "$processes"
+  wait_until 30 has_daemons node1-bf 0
+
+  job=$(submit -N2 --ntasks-per-node=4 --dpu-offload=when=always --wrap \
+    'srun --mpi=pmix mpi_cases.openmpi many_float_sums && ./gate sized')
+  reach sized
+  for dpu in node1-bf node2-bf; do has_daemons "$dpu" "$processes"; done
+  assert_equal "$(ports_used 4)" $((cores > 3 ? 2 : 1))
+  release sized
+  finish "$job"
+  assert_output '^many_float_sums: ok on 8 ranks$'
+}
+
 @test "an allocation holds the DPUs as Slurm nodes too" {
-  cluster_up --dpus-in-slurm --slurm-conf PrologFlags=Alloc
+  DEFAULT_FENCE=1 cluster_up --dpus-in-slurm --slurm-conf PrologFlags=Alloc
   script mixed <<'EOF'
 srun -N2 -n2 -w node1,node2 --mpi=pmix probe.openmpi &&
   srun -N2 -n2 -w node1-bf,node2-bf --dpu-offload=off hostname &&

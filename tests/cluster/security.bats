@@ -6,7 +6,7 @@ load helpers
 KEY=/etc/dpu-offload/host.key
 
 setup_file() {
-  cluster_up --nodes 2 --agent 'agent.run_as = "range"' --agent 'agent.uid_range = "1000-1003"'
+  DEFAULT_FENCE=1 cluster_up --nodes 2 --agent 'agent.run_as = "range"' --agent 'agent.uid_range = "1000-1003"'
 }
 
 assert_refused() {

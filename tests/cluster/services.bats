@@ -18,7 +18,7 @@ rank_port = $(($3 + 50))
 }
 
 setup_file() {
-  cluster_up --nodes 3 --slurm-conf PrologFlags=Alloc
+  DEFAULT_FENCE=1 cluster_up --nodes 3 --slurm-conf PrologFlags=Alloc
   site=$'[service.builtin]\npeer_port = 7000\nrank_port = 7050\n'
   declare_service unlisted plain 7400 /bin/true
   allowed=''

@@ -4,7 +4,7 @@
 
 load helpers
 
-setup_file() { cluster_up --nodes 2 --site 'launcher.timeout = 3' --agent 'agent.grace = 6'; }
+setup_file() { DEFAULT_FENCE=1 cluster_up --nodes 2 --site 'launcher.timeout = 3' --agent 'agent.grace = 6'; }
 
 # assert_step_fails REGEX: on node2, though node1's MPI rank waits for it.
 assert_step_fails() {

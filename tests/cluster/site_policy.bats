@@ -78,6 +78,8 @@ assert_falls_back() {
   assert_output 'dpu-offload: node2: .*node2-bf'
   refute_output ': ok$'
 
+  # A job that asks waits as long as it takes, and shows that the DPU is back.
+  run -0 user srun -w node2 --dpu-offload true
   run -0 user srun -N3 --mpi=pmix probe.openmpi
   assert_probed "$(last_job)" '' 3 3
 }
@@ -101,12 +103,23 @@ assert_falls_back() {
   assert_output 'dpu-offload: node2: .*site\.toml'
 }
 
-@test "a job that did not ask waits for a silent DPU once, not in every step" {
+@test "a silent DPU holds up one job that did not ask, and is used again once it answers" {
   freeze_agent node2
-  job=$(submit -w node2 --wrap 'for i in 1 2 3 4 5 6; do srun true; done')
+  run -0 user srun -w node1,node2 --mpi=pmix probe.openmpi
+  assert_ranks 2
+
+  # From here on, a job that waited for the DPU would run into the test's deadline.
+  on node2 sed -i 's/^launcher.timeout = 3$/launcher.timeout = 300/' /etc/dpu-offload/site.toml
+  job=$(submit -w node2 --wrap 'srun true && srun true')
   finish "$job"
+  assert_equal "$(job_records "$job")" ''
+  for _ in 1 2; do
+    run -0 user srun -w node1,node2 --mpi=pmix probe.openmpi
+    assert_ranks 2
+    assert_offloaded "$(last_job)" 0 0
+  done
+
   signal CONT node2-bf dpu-offload-agent
-  # Steps that each waited would each have seen a start of their own time out.
-  run node_log node2 dpu-offload/launcher.log
-  (($(grep -c "job $job: cannot reach" <<<"$output") < 6)) || fail "$output"
+  is_offloaded() { user srun -w node1,node2 --mpi=pmix probe.openmpi && assert_probed "$(last_job)" '' 2 2; }
+  wait_until 60 is_offloaded
 }

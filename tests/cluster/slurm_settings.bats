@@ -4,6 +4,8 @@
 
 load helpers
 
+export DEFAULT_FENCE=1
+
 # check_allocation [WAIT...]: daemons are on every node before any step, and stay the same until the
 # job ends. Without DeferBatch, Slurm holds the script for its own node's prolog only.
 check_allocation() {

@@ -3,7 +3,7 @@
 
 load helpers
 
-setup_file() { cluster_up --transport ssh --nodes 3; }
+setup_file() { DEFAULT_FENCE=1 cluster_up --transport ssh --nodes 3; }
 
 logins() { on "$1" grep -c 'Accepted publickey' /var/log/sshd.log || true; }
 

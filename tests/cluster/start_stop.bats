@@ -4,7 +4,7 @@
 load helpers
 
 setup_file() {
-  cluster_up --nodes 3 --bare
+  DEFAULT_FENCE=1 cluster_up --nodes 3 --bare
   allow_ssh alice ubuntu node1-bf node2-bf
   for node in node{1,2}-bf; do on "$node" mkdir /home/ubuntu; done
   for node in node{1..3}; do echo "$node,$node-bf:$node-bf:7010&7011:9010&9011"; done >"$SHARE/v1.cfg"

@@ -4,7 +4,7 @@
 load helpers
 
 setup_file() {
-  cluster_up --nodes 2
+  DEFAULT_FENCE=1 cluster_up --nodes 2
   allow_ssh root root node1 node2
 }
 
@@ -18,7 +18,7 @@ metric_is() {
 
   run -0 user --node node1 dpu-offload status
   assert_output '^DPU +JOB +USER +SERVICE +STATE +PROCS +OPERATIONS +BYTES +CPU +MEMORY$'
-  assert_output "^node1-bf +$job +alice +builtin +running +1 +3 +3 MiB +[0-9.]+ s +[0-9.]+ MiB\$"
+  assert_output "^node1-bf +$job +alice +builtin +running +1 +3 +1.5 MiB +[0-9.]+ s +[0-9.]+ MiB\$"
   run -0 on login dpu-offload status --json 'node[1-2]'
   assert_equal "$(jq -c '[.version, (.instances[] | [.dpu, .operations, .pids[0]])]' <<<"$output")" \
     "[1,[\"node1-bf\",3,$(daemon_pids node1-bf)],[\"node2-bf\",3,$(daemon_pids node2-bf)]]"
@@ -41,10 +41,10 @@ metric_is() {
 
   run job_records "$job"
   assert_equal "$(jq -c '[.version, .user, .node, .dpus, .operations, .bytes, .network_bytes]' <<<"$output")" \
-    '[1,"alice","node1",["node1-bf"],3,3145728,786432]
-[1,"alice","node2",["node2-bf"],3,3145728,786432]'
+    '[1,"alice","node1",["node1-bf"],3,1572864,786432]
+[1,"alice","node2",["node2-bf"],3,1572864,786432]'
   wait_until 20 metric_is daemons 0
-  metric_is rank_bytes_total 3145728
+  metric_is rank_bytes_total 1572864
 }
 
 @test "a job's log goes when its time is up" {

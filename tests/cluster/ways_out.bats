@@ -4,7 +4,7 @@
 
 load helpers
 
-setup_file() { cluster_up --nodes 2 --slurm-conf PrologFlags=Alloc,DeferBatch; }
+setup_file() { DEFAULT_FENCE=1 cluster_up --nodes 2 --slurm-conf PrologFlags=Alloc,DeferBatch; }
 
 # The epilog waits for the daemons, so they are gone by the time that Slurm shows the job as over.
 assert_ended_with_job() {

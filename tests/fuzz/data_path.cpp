@@ -2,18 +2,21 @@
 #include <cstring>
 
 #include "common/ucx/channel.hpp"
-#include "daemon/engine/executor.hpp"
+#include "daemon/algorithms/algorithms.hpp"
+#include "daemon/engine/mailbox.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
 namespace dpuo {
 namespace {
+
+using namespace daemon;  // NOLINT(google-build-using-namespace)
 
 constexpr uint64_t kMaxWindowBytes = 300000;
 
 // Real memory of the announced size, so that AddressSanitizer sees a transfer that leaves it.
 class Buffers final : public RankBuffers {
  public:
-  Buffers(Executor& executor, const Post& post)
+  Buffers(Executor& executor, const Prepare& post)
       : executor_(executor),
         sides_{std::vector<char>(post.send.bytes % kMaxWindowBytes),
                std::vector<char>(post.recv.bytes % kMaxWindowBytes)} {}
@@ -30,6 +33,7 @@ class Buffers final : public RankBuffers {
     executor_.finished(chunk);
   }
   void complete() override {}
+  void withdraw() override {}
 
  private:
   Executor& executor_;
@@ -39,15 +43,24 @@ class Buffers final : public RankBuffers {
 // Service 0 of three, with ranks 0 and 2 of four. The input's small numbers choose among them.
 class Daemon final : public Network {
  public:
-  explicit Daemon(Pool& pool) : executor_(pool, *this) {}
+  explicit Daemon(Pool& pool) : executor_(pool, *this), mailbox_(executor_, *this, 0) {}
+
+  void send_unstaged(uint32_t /*service*/, const StreamId& /*stream*/, uint64_t /*index*/,
+                     const ucx::HostRange& /*data*/, Chunk& /*chunk*/) override {
+    std::abort();  // no buffer here is exported
+  }
 
   void handle(const Frame& frame) {
     if (frame.type == DefineGroup::kType) {
       layout_ = std::make_shared<Layout>(frame.as<DefineGroup>().members, service_of_, 0);
-    } else if (frame.type == Post::kType) {
-      const auto post = frame.as<Post>();
-      executor_.post(post.id, layout_, layout_->locals[post.send.address % layout_->locals.size()],
-                     post.collective, std::make_unique<Buffers>(executor_, post));
+    } else if (frame.type == Prepare::kType) {
+      prepared_ = frame.as<Prepare>();
+    } else if (frame.type == Start::kType) {
+      start(frame.as<Start>());
+    } else if (frame.type == Inquiry::kType) {
+      mailbox_.withdraw(frame.as<Inquiry>().id, frame.as<Inquiry>().kind);
+    } else if (frame.type == Announcement::kType) {
+      mailbox_.take(peer_, frame.as<Announcement>());
     } else if (frame.type == Ping::kType) {
       peer_ = 3 - peer_;
     } else if (frame.type == Offer::kType) {
@@ -64,6 +77,25 @@ class Daemon final : public Network {
   }
 
  private:
+  void start(const Start& message) {
+    const Operation& operation = prepared_.operation;
+    const bool is_message = operation.traits().algorithm == Algorithm::message;
+    validate(operation, is_message ? service_of_.size() : layout_->size());
+    // Blocks may overlap, so a small window could keep the executor busy for hours.
+    if (operation.send.bytes() + operation.recv.bytes() > 2 * kMaxWindowBytes) return;
+    Post post{std::make_shared<const Operation>(operation),
+              std::make_unique<Buffers>(executor_, prepared_)};
+    if (!is_message) {
+      executor_.post(message.id, layout_, layout_->locals[message.ticket % layout_->locals.size()],
+                     std::move(post), algorithms::algorithm_for(operation.kind));
+    } else if (message.replaces) {
+      mailbox_.replace_send(message.id, std::move(post));
+    } else {
+      mailbox_.post(message.id, service_of_[operation.root], std::move(post), message.may_go_ahead);
+    }
+  }
+
+  void announce(uint32_t /*service*/, const Announcement& /*announcement*/) override {}
   void need(uint32_t /*service*/) override {}
   void offer(uint32_t /*service*/, const Offer& /*offer*/) override {}
   void grant(uint32_t /*service*/, const Grant& /*grant*/) override {}
@@ -76,14 +108,16 @@ class Daemon final : public Network {
   std::shared_ptr<const Layout> layout_ =
       std::make_shared<Layout>(std::vector<uint32_t>{0, 1, 2, 3}, service_of_, 0);
   uint32_t peer_ = 1;
+  Prepare prepared_;
   Executor executor_;
+  Mailbox mailbox_;
 };
 
 }  // namespace
 
 void fuzz::run(std::string_view input) {
   // A session that ends, however it does, gives every buffer back.
-  static Pool pool(kMinPoolBytes);
+  static Pool pool(kMinPoolBytes + 8 * kBufferBytes);  // with room to park messages
   require(pool.unused());
 
   // A last byte from 128 on also says how much of the batch comes in the active message's header.
@@ -101,9 +135,10 @@ void fuzz::run(std::string_view input) {
   });
   Daemon daemon(pool);
   while (const auto frame = channel.next()) {
-    check_codec_of<Hello, Challenge, Proof, Welcome, Join, WorkerAddress, OpenMemory, Probed, Ping,
-                   DefineGroup, ForgetGroup, Post, Completed, RankCounters, Fragment, Receipt,
-                   Leave, Offer, Grant, InlineChunk>(*frame);
+    check_codec_of<Hello, Challenge, Proof, Welcome, Join, WorkerAddress, OpenMemory, ProbeUnstaged,
+                   Probed, Ping, DefineGroup, ForgetGroup, Prepare, Start, Release, Inquiry,
+                   Standing, Announcement, Completed, RankCounters, Fragment, Receipt, Leave, Offer,
+                   Grant, InlineChunk>(*frame);
     daemon.handle(*frame);
   }
   check_codec<ucx::Envelope>(input);

@@ -1,7 +1,7 @@
-#include "config/endpoint_file.hpp"
+#include "config/v1/endpoint_file.hpp"
 
-#include "config/site_config.hpp"
-#include "config/site_writer.hpp"
+#include "config/site/site_config.hpp"
+#include "config/site/site_writer.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
 void dpuo::fuzz::run(std::string_view input) {

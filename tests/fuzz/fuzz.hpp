@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "common/message.hpp"
+#include "common/wire/message.hpp"
 
 namespace dpuo::fuzz {
 

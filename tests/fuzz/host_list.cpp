@@ -1,4 +1,4 @@
-#include "config/host_list.hpp"
+#include "common/text/host_list.hpp"
 
 #include "tests/fuzz/fuzz.hpp"
 

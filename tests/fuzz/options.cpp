@@ -1,4 +1,4 @@
-#include "config/options.hpp"
+#include "config/job/options.hpp"
 
 #include "tests/fuzz/fuzz.hpp"
 

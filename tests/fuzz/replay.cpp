@@ -3,7 +3,7 @@
 #include <cstdio>
 #include <random>
 
-#include "common/file.hpp"
+#include "common/sys/file.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size);
 

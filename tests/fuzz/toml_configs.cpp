@@ -1,5 +1,5 @@
-#include "config/agent_config.hpp"
-#include "config/site_config.hpp"
+#include "config/site/agent_config.hpp"
+#include "config/site/site_config.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
 void dpuo::fuzz::run(std::string_view input) {

@@ -1,7 +1,7 @@
 // Writes each target's first inputs below the given folder. Messages come from the real encoders,
 // so the seeds follow the protocol.
-#include "common/data/messages.hpp"
-#include "common/file.hpp"
+#include "common/protocol/messages.hpp"
+#include "common/sys/file.hpp"
 
 namespace dpuo {
 namespace {
@@ -26,34 +26,44 @@ std::string batch(const auto&... messages) {
 
 // Both local ranks post, then a peer offers, grants and sends.
 std::string collective_seed(Kind kind, bool in_place, uint64_t tag) {
-  Post post{{}, {kind, 16, 0, Datatype::u32, ReduceOp::sum, in_place}, {0, 64}, {0, 64}};
-  const std::vector<Block> blocks{{0, 16}, {16, 16}, {32, 16}, {48, 16}};
-  if (kind == Kind::alltoallv) post.collective.send_blocks = blocks;
-  if (kind == Kind::alltoallv || kind == Kind::allgatherv) post.collective.recv_blocks = blocks;
-  Post second = post;
-  second.send.address = 1;
+  const Traits& traits = traits_of(kind);
+  const auto blocks = [](Shape shape) {
+    if (is_by_rank(shape)) return BlockList({{0, 0, 8, 8, 2}}, 4, 16);
+    return shape == Shape::none ? BlockList() : BlockList({{1, 0, 16}});
+  };
+  const Operation operation{kind,
+                            blocks(traits.send),
+                            blocks(traits.recv),
+                            kind == Kind::send || kind == Kind::recv ? 1U : 0U,
+                            Element::u32,
+                            ReduceOp::sum,
+                            in_place};
   const StreamId stream{{}, tag};
-  return batch(post, second, Offer{stream, post.collective.signature(), 16, 1}, Ping{},
-               Offer{stream, post.collective.signature(), 16, 1}, Ping{}) +
+  const Offer offer{stream, operation.signature(), 16, 1};
+  const std::string second = traits.algorithm == Algorithm::message ? batch(Announcement{{}, 16})
+                                                                    : batch(Start{.ticket = 1});
+  return batch(Prepare{0, false, 0, operation, {0, 64}, {0, 64}}, Start{}) + second +
+         batch(offer, Ping{}, offer, Ping{}) +
          wire::encode(
              Frame{InlineChunk::kType, wire::encode(InlineChunk{stream}) + std::string(16, 'x')}) +
          batch(Grant{{{}, 1}, 1});
 }
 
 void write_data_path(Seeds seeds) {
-  for (uint8_t kind = 0; kind <= static_cast<uint8_t>(Kind::reduce_scatter_block); ++kind) {
-    seeds.add(collective_seed(static_cast<Kind>(kind), false, kind < 2 ? uint64_t{1} << 32 : 0));
-    seeds.add(collective_seed(static_cast<Kind>(kind), true, 1));
+  for (const Traits& traits : all_traits()) {
+    seeds.add(collective_seed(traits.kind, false, traits.is_all_to_all() ? uint64_t{1} << 32 : 0));
+    seeds.add(collective_seed(traits.kind, true, 1));
   }
   seeds.add(batch(Hello{}, Challenge{}, Proof{}, Welcome{}, Join{.roster = {{{}}, {0}}}));
   seeds.add(batch(WorkerAddress{}, OpenMemory{}, Probed{}, DefineGroup{1, {2, 1}}, ForgetGroup{}));
   seeds.add(batch(Completed{}, RankCounters{}, Fragment{}, Receipt{}, Leave{}));
+  seeds.add(batch(Release{}, Inquiry{}, Standing{}));
 }
 
 // Zeros decode as any message.
 void write_control_path(Seeds seeds) {
   for (const int family : {0, 100, 200, 300}) {
-    for (int type = family; type <= family + 10; ++type) {
+    for (int type = family; type <= family + 15; ++type) {
       seeds.add(frame_bytes({static_cast<uint16_t>(type), std::string(200, '\0')}));
     }
   }
@@ -62,7 +72,7 @@ void write_control_path(Seeds seeds) {
 void write_text(const std::string& root) {
   Seeds options(root, "options");
   options.add("off");
-  options.add("mode=prefer,procs=2,service=ucc,min-size=64K,mpi=off,blocking=on,report");
+  options.add("mode=prefer,procs=2,service=ucc,min-size=64K,mpi=off,p2p=off,blocking=on,report");
   Seeds hosts(root, "host_list");
   hosts.add("a,node[01-03,7],rack[1-2]n[1-4].example.org");
   hosts.add("10.0.0.[1-9],[fe80::1],n[0-99999999999]");

@@ -13,18 +13,27 @@ dpuo_test_program(open_local SOURCES open_local.c LIBS ${CMAKE_DL_LIBS})
 dpuo_test_library(unknown_mpi libunknown_mpi.so SOURCES unknown_mpi.c)
 dpuo_test_program(unknown_mpi_program SOURCES unknown_mpi_program.c LIBS unknown_mpi)
 dpuo_test_library(cuda_stand_in libcuda.so.1 SOURCES cuda_stand_in.c)
-dpuo_test_library(late_fence late_fence.so SOURCES late_fence.c LIBS Threads::Threads ${CMAKE_DL_LIBS})
-target_include_directories(late_fence SYSTEM PRIVATE ${DPUO_PMIX_HEADERS_INCLUDE_DIRS})
-configure_file(mpi4py_exchange.py "${bin}/mpi4py_exchange.py" COPYONLY)
+foreach(name abort_in_init late_fence first_release)
+  dpuo_test_library(${name} ${name}.so SOURCES ${name}.c LIBS ${CMAKE_DL_LIBS})
+  target_include_directories(${name} SYSTEM PRIVATE ${DPUO_PMIX_HEADERS_INCLUDE_DIRS})
+endforeach()
+foreach(script mpi4py_exchange.py mpi4py_messages.py)
+  configure_file(${script} "${bin}/${script}" COPYONLY)
+endforeach()
 
 foreach(mpi IN LISTS DPUO_MPIS)
   dpuo_test_program(mpi_cases.${mpi}
-    SOURCES cases_buffers.cpp cases_communicators.cpp cases_cuda.cpp cases_main.cpp cases_progress.cpp support.cpp
+    SOURCES cases_buffers.cpp cases_choice.cpp cases_communicators.cpp cases_cuda.cpp cases_main.cpp cases_progress.cpp
+            cases_limits.cpp cases_matching.cpp cases_messages.cpp cases_neighbors.cpp
+            cases_recovery.cpp cases_shared_buffer.cpp support.cpp
     LIBS dpuo_${mpi} Threads::Threads ${CMAKE_DL_LIBS})
   dpuo_test_program(random_program.${mpi}
-    SOURCES random_collective.cpp random_program.cpp support.cpp LIBS dpuo_${mpi})
+    SOURCES random_collective.cpp random_program.cpp support.cpp LIBS dpuo_${mpi} ${CMAKE_DL_LIBS})
+  dpuo_test_program(random_messages.${mpi} SOURCES random_messages.cpp support.cpp LIBS dpuo_${mpi})
+  target_compile_options(random_messages.${mpi} PRIVATE -O1)
   target_compile_options(mpi_cases.${mpi} PRIVATE -O1)
   target_compile_options(random_program.${mpi} PRIVATE -O1)
+  dpuo_test_program(alone.${mpi} SOURCES alone.c LIBS dpuo_${mpi})
   dpuo_test_program(exchange.${mpi} SOURCES exchange.c LIBS dpuo_${mpi})
   dpuo_test_library(exchange_module.${mpi} exchange.${mpi}.so SOURCES exchange.c LIBS dpuo_${mpi})
   dpuo_test_library(profiler.${mpi} profiler.${mpi}.so SOURCES profiler.c LIBS dpuo_${mpi})
@@ -38,7 +47,10 @@ foreach(mpi IN LISTS DPUO_MPIS)
     add_custom_command(OUTPUT "${bin}/${binding}.${mpi}" DEPENDS fortran.F90
       COMMAND ${DPUO_MPIFORT_${mpi}} -w -fallow-argument-mismatch -D${macro}
               "${CMAKE_CURRENT_SOURCE_DIR}/fortran.F90" -o "${bin}/${binding}.${mpi}")
-    list(APPEND fortran_programs "${bin}/${binding}.${mpi}")
+    add_custom_command(OUTPUT "${bin}/${binding}_messages.${mpi}" DEPENDS fortran_messages.F90
+      COMMAND ${DPUO_MPIFORT_${mpi}} -w -fallow-argument-mismatch -D${macro}
+              "${CMAKE_CURRENT_SOURCE_DIR}/fortran_messages.F90" -o "${bin}/${binding}_messages.${mpi}")
+    list(APPEND fortran_programs "${bin}/${binding}.${mpi}" "${bin}/${binding}_messages.${mpi}")
   endforeach()
 endforeach()
 add_custom_target(fortran_programs ALL DEPENDS ${fortran_programs})

@@ -191,6 +191,7 @@ MPI_CASE(one_array) {
   const int rank = rank_in();
   Ints counts(size, 4);
   counts[rank] = kOwn;
+  if (rank < 2) counts[1 - rank] = kOwn;
   Ints array(static_cast<size_t>(2 * size * kOwn), -1);
   Ints from(size);
   Ints to(size);

@@ -1,4 +1,5 @@
-// Collectives on the memory of the stand-in CUDA driver, whose path is in CUDA_STAND_IN.
+// Collectives and messages on the memory of the stand-in CUDA driver, whose path is in
+// CUDA_STAND_IN.
 #include <dlfcn.h>
 
 #include <algorithm>
@@ -49,6 +50,41 @@ MPI_CASE(device_allgather) {
   for (const int count : {16, kLarge}) {
     allgather(count, false);
     allgather(count, true);
+  }
+}
+
+// Rank 0 sends to each other rank, on its node or not, in several ways.
+MPI_CASE(device_messages) {
+  for (const int count : {16, 52, kLarge}) {
+    MPI_Datatype strided = MPI_DATATYPE_NULL;
+    MPI_Type_vector(count, 1, 2, MPI_INT, &strided);
+    MPI_Type_commit(&strided);
+    const Memory data = on_device(count, rank_in() == 0 ? 7 : 0);
+    const Memory spread = on_device(2 * count, 0);
+    const Memory probed = on_device(count, 0);
+    MPI_Request request = MPI_REQUEST_NULL;
+    for (int peer = 1; peer < size_of() && rank_in() == 0; ++peer) {
+      MPI_Send(data.address, count, MPI_INT, peer, 0, MPI_COMM_WORLD);
+      MPI_Isend(data.address, count, MPI_INT, peer, 1, MPI_COMM_WORLD, &request);
+      wait(&request);
+      MPI_Send_init(data.address, count, MPI_INT, peer, 2, MPI_COMM_WORLD, &request);
+      MPI_Start(&request);
+      wait(&request);
+      MPI_Request_free(&request);
+    }
+    if (rank_in() != 0) {
+      MPI_Irecv(data.address, count, MPI_INT, 0, 0, MPI_COMM_WORLD, &request);
+      wait(&request);
+      MPI_Recv(spread.address, 1, strided, MPI_ANY_SOURCE, 1, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+      MPI_Message matched = MPI_MESSAGE_NULL;
+      MPI_Mprobe(0, 2, MPI_COMM_WORLD, &matched, MPI_STATUS_IGNORE);
+      MPI_Mrecv(probed.address, count, MPI_INT, &matched, MPI_STATUS_IGNORE);
+      for (int i = 0; i < count; ++i) {
+        EXPECT(data.contents[i] == 7 && probed.contents[i] == 7);
+        EXPECT(spread.contents[2 * i] == 7 && spread.contents[2 * i + 1] == 0);
+      }
+    }
+    MPI_Type_free(&strided);
   }
 }
 

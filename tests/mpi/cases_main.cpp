@@ -1,4 +1,5 @@
 // Usage: mpi_cases CASE...    Rank 0 prints "CASE: ok on N ranks" for each.
+#include <algorithm>
 #include <map>
 #include <string>
 
@@ -22,7 +23,8 @@ Case::Case(const char* name, void (*body)()) {
 
 int main(int argc, char** argv) {
   using namespace dpuo::test;
-  if (argc > 1 && std::string(argv[1]) == "threads") {
+  const auto has_threads = [](const std::string& name) { return name.starts_with("threads"); };
+  if (std::any_of(argv + 1, argv + argc, has_threads)) {
     int provided = 0;
     MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &provided);
     EXPECT(provided == MPI_THREAD_MULTIPLE);

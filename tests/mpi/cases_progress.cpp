@@ -12,14 +12,8 @@
 namespace dpuo::test {
 namespace {
 
-constexpr int kMebibyte = (1 << 20) / sizeof(int);
-
-// WATCH_SECONDS shortens the wait where the data is not meant to arrive.
 bool watch(const Exchange& exchange, const int* recv) {
-  const char* limit = std::getenv("WATCH_SECONDS");
-  const long naps = 20 * (limit == nullptr ? 30 : std::strtol(limit, nullptr, 10));
-  for (long nap = 0; nap < naps && !exchange.arrived(recv); ++nap) usleep(50'000);
-  return exchange.arrived(recv);
+  return comes_true([&] { return exchange.arrived(recv); });
 }
 
 bool is_stopped(pid_t process) {

@@ -5,12 +5,11 @@
 #include <signal.h>
 
 /* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): the MPIs differ */
-__attribute__((visibility("default"))) int PMPI_Comm_get_errhandler(MPI_Comm comm,
-                                                                    MPI_Errhandler* errhandler) {
-  static __typeof__(&PMPI_Comm_get_errhandler) real;
+__attribute__((visibility("default"))) int PMPI_Comm_rank(MPI_Comm comm, int* rank) {
+  static __typeof__(&PMPI_Comm_rank) real;
   if (real == NULL) {
     raise(SIGSTOP);
-    *(void**)&real = dlsym(RTLD_NEXT, "PMPI_Comm_get_errhandler");
+    *(void**)&real = dlsym(RTLD_NEXT, "PMPI_Comm_rank");
   }
-  return real(comm, errhandler);
+  return real(comm, rank);
 }

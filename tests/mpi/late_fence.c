@@ -1,41 +1,32 @@
-/* Preloaded into one rank: its PMIx fences end a second late, as on a node that is held up. */
+/* Preloaded into one rank: PMIx hears of each fence's end a second late, as on a node that is held
+ * up. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <pmix_common.h>
-#include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
-#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
-struct Fence {
-  pmix_op_cbfunc_t callback;
-  void* argument;
-  pmix_status_t status;
-};
-
-static void* end_late(void* argument) {
-  struct Fence* fence = argument;
-  sleep(1);
-  puts("a fence ended late");
-  fence->callback(fence->status, fence->argument);
-  free(fence);
-  return NULL;
-}
-
-/* PMIx's own thread must stay free. */
-static void hand_over(pmix_status_t status, void* argument) {
-  pthread_t thread = 0;
-  ((struct Fence*)argument)->status = status;
-  if (pthread_create(&thread, NULL, end_late, argument) != 0) abort();
-  pthread_detach(thread);
-}
+static atomic_bool fencing;
 
 __attribute__((visibility("default"))) pmix_status_t PMIx_Fence_nb(
     const pmix_proc_t* processes, size_t process_count, const pmix_info_t* directives, size_t count,
     pmix_op_cbfunc_t callback, void* argument) {
   __typeof__(&PMIx_Fence_nb) real = NULL;
   *(void**)&real = dlsym(dlopen("libpmix.so.2", RTLD_LAZY | RTLD_NOLOAD), "PMIx_Fence_nb");
-  struct Fence* fence = malloc(sizeof *fence);
-  *fence = (struct Fence){.callback = callback, .argument = argument};
-  return real(processes, process_count, directives, count, hand_over, fence);
+  fencing = true;
+  return real(processes, process_count, directives, count, callback, argument);
+}
+
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
+__attribute__((visibility("default"))) ssize_t read(int descriptor, void* bytes, size_t count) {
+  Dl_info caller;
+  if (fencing && dladdr(__builtin_return_address(0), &caller) &&
+      strstr(caller.dli_fname, "libpmix") && atomic_exchange(&fencing, false)) {
+    sleep(1);
+    puts("a fence ended late");
+  }
+  return syscall(SYS_read, descriptor, bytes, count);
 }

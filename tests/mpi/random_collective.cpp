@@ -15,14 +15,29 @@ enum Kind {
   kBcast,
   kGather,
   kScatter,
+  kAlltoallw,
+  kGatherv,
+  kScatterv,
   kAllreduce,
   kReduce,
+  kReduceScatterBlock,
   kReduceScatter,
   kKinds
 };
-constexpr const char* kNames[] = {
-    "alltoall", "alltoallv", "allgather", "allgatherv", "bcast",
-    "gather",   "scatter",   "allreduce", "reduce",     "reduce_scatter_block"};
+constexpr const char* kNames[] = {"alltoall",
+                                  "alltoallv",
+                                  "allgather",
+                                  "allgatherv",
+                                  "bcast",
+                                  "gather",
+                                  "scatter",
+                                  "alltoallw",
+                                  "gatherv",
+                                  "scatterv",
+                                  "allreduce",
+                                  "reduce",
+                                  "reduce_scatter_block",
+                                  "reduce_scatter"};
 
 // Blocks are counted in units of four ints, which each of these types holds.
 constexpr size_t kUnitBytes = 4 * sizeof(int);
@@ -70,31 +85,27 @@ Reducible reducible(MPI_Datatype type, int operations) {
   return {type, sizeof(Number), fill<Number>, operations};
 }
 
-uint64_t digest(const std::vector<char>& memory) {
-  uint64_t hash = 0;
-  for (const char byte : memory) hash = hash * 1099511628211 + static_cast<unsigned char>(byte);
-  return hash;
-}
-
 }  // namespace
 
-RandomCollective::RandomCollective(uint64_t seed, MPI_Comm comm)
+RandomCollective::RandomCollective(uint64_t seed, MPI_Comm comm, Types types)
     : shared_(seed),
       own_(Random(seed + 1 + rank_in()).next()),
       comm_(comm),
+      types_(types),
       rank_(rank_in(comm)),
       size_(size_of(comm)),
       kind_(shared_.below(kKinds)),
       root_(shared_.below(size_)),
       in_place_(shared_.one_in(4)) {
-  const bool rooted = kind_ == kGather || kind_ == kScatter || kind_ == kReduce;
+  const bool scatters = kind_ == kScatter || kind_ == kScatterv;
+  const bool rooted = kind_ == kGather || kind_ == kGatherv || scatters || kind_ == kReduce;
   if (kind_ == kBcast || (rooted && rank_ != root_)) in_place_ = false;
   if (kind_ >= kAllreduce) {
     prepare_reduction();
   } else {
     prepare_transfer();
   }
-  if (in_place_) (kind_ == kScatter ? recv_ : send_).base = MPI_IN_PLACE;
+  if (in_place_) (scatters ? recv_ : send_).base = MPI_IN_PLACE;
 }
 
 // Empty, small, around 4 KiB, large, or longer than a chunk of the daemon's pipeline.
@@ -110,7 +121,7 @@ void RandomCollective::lay_out(Side& side, const Ints& units, bool uneven) {
   // The host MPIs, which are the reference, hang or err in an allgatherv with mixed datatypes.
   Random same_everywhere = shared_;
   Random& source = kind_ == kAllgatherv ? same_everywhere : own_;
-  side.derived = source.one_in(2);
+  side.derived = source.one_in(2) && types_ == Types::any;
   side.type = side.derived ? make_unit_type(source.below(6)) : MPI_INT;
   side.displacements.resize(units.size());
   for (const int some : units) {
@@ -128,6 +139,9 @@ void RandomCollective::lay_out(Side& side, const Ints& units, bool uneven) {
   MPI_Aint lower_bound = 0;
   MPI_Aint extent = 0;
   MPI_Type_get_extent(side.type, &lower_bound, &extent);
+  for (const int place : side.displacements)
+    side.byte_displacements.push_back(static_cast<int>(place * extent));
+  side.types.assign(units.size(), side.type);
   side.memory.resize((end + 2) * extent);
   for (char& byte : side.memory) byte = static_cast<char>(own_.next());
   side.base = side.memory.data();
@@ -135,23 +149,35 @@ void RandomCollective::lay_out(Side& side, const Ints& units, bool uneven) {
 
 void RandomCollective::prepare_transfer() {
   const int units = draw_units();
-  Ints send(kind_ == kAlltoall || kind_ == kAlltoallv || kind_ == kScatter ? size_ : 1, units);
-  Ints recv(kind_ == kBcast || kind_ == kScatter ? 1 : size_, units);
+  const bool pairs = kind_ == kAlltoallv || kind_ == kAlltoallw;
+  const bool scatters = kind_ == kScatter || kind_ == kScatterv;
+  Ints send(kind_ == kAlltoall || pairs || scatters ? size_ : 1, units);
+  Ints recv(kind_ == kBcast || scatters ? 1 : size_, units);
+  const auto note_pair = [this](int a, int b, int some) {
+    if (a == b || (rank_ != a && rank_ != b)) return;
+    largest_for_others_ = std::max(largest_for_others_, some * kUnitBytes);
+  };
+  if (kind_ == kGatherv || kind_ == kScatterv) {
+    Ints& each = scatters ? send : recv;
+    for (int peer = 0; peer < size_; ++peer) note_pair(root_, peer, each[peer] = draw_units());
+    (scatters ? recv : send)[0] = each[rank_];
+  }
   if (kind_ == kAllgatherv) {
     for (int& some : recv) some = draw_units();
     send[0] = recv[rank_];
   }
-  for (int a = 0; a < size_ && kind_ == kAlltoallv; ++a) {
+  for (int a = 0; a < size_ && pairs; ++a) {
     for (int b = 0; b <= a; ++b) {
       // Open MPI 4 errs in an in-place alltoallv with an empty pair.
       const int forth = std::max(draw_units(), in_place_ ? 1 : 0);
       const int back = in_place_ || a == b ? forth : draw_units();
+      note_pair(a, b, std::max(forth, back));
       if (rank_ == a) send[b] = forth, recv[b] = back;
       if (rank_ == b) send[a] = back, recv[a] = forth;
     }
   }
-  lay_out(send_, send, kind_ == kAlltoallv);
-  lay_out(recv_, recv, kind_ == kAlltoallv || kind_ == kAllgatherv);
+  lay_out(send_, send, pairs || kind_ == kScatterv);
+  lay_out(recv_, recv, pairs || kind_ == kAllgatherv || kind_ == kGatherv);
 }
 
 void RandomCollective::prepare_reduction() {
@@ -175,73 +201,140 @@ void RandomCollective::prepare_reduction() {
                              {MPI_COMPLEX, 2 * sizeof(float), fill<float>, 1}};
   const Reducible& chosen = types[shared_.below(std::size(types))];
   op_ = operations[shared_.below(chosen.operations)];
-  const int count = static_cast<int>(draw_units() * kUnitBytes / chosen.size) + shared_.below(2);
-  block_bytes_ = count * chosen.size;
+  const auto draw_count = [&] {
+    const auto count = static_cast<int>(draw_units() * kUnitBytes / chosen.size);
+    return count + shared_.below(2);
+  };
+  Ints counts(kind_ == kAllreduce || kind_ == kReduce ? 1 : size_, draw_count());
+  if (kind_ == kReduceScatter) std::generate(counts.begin(), counts.end(), draw_count);
+  block_bytes_ = *std::max_element(counts.begin(), counts.end()) * chosen.size;
+  result_bytes_ = counts[counts.size() == 1 ? 0 : rank_] * chosen.size;
   for (Side* side : {&send_, &recv_}) {
     side->type = chosen.type;
-    side->counts = {count};
-    side->memory.resize((kind_ == kReduceScatter ? size_ : 1) * block_bytes_ + chosen.size);
+    side->counts = counts;
+    side->memory.resize((std::accumulate(counts.begin(), counts.end(), 0) + 1) * chosen.size);
     chosen.fill(side->memory, own_, op_ == MPI_PROD);
     side->base = side->memory.data();
   }
 }
 
+bool RandomCollective::reaches(size_t min_size) const {
+  const bool pairwise =
+      kind_ == kAlltoallv || kind_ == kAlltoallw || kind_ == kGatherv || kind_ == kScatterv;
+  return size_ > 1 && (pairwise ? largest_for_others_ : block_bytes_) >= min_size;
+}
+
 void RandomCollective::start(MPI_Request* request) {
   MPI_Request waited = MPI_REQUEST_NULL;
-  const auto call = [&](auto blocking, auto non_blocking, auto... args) {
+  // MPICH 4.0 can crash in a blocking reduce, in place, at a root other than 0.
+  if (request == nullptr && kind_ == kReduce && root_ != 0) request = &waited;
+  make_call([&](auto blocking, auto non_blocking, auto /*persistent*/, auto... args) {
     EXPECT((request == nullptr ? blocking(args..., comm_)
                                : non_blocking(args..., comm_, request)) == MPI_SUCCESS);
-  };
+  });
+  free_types();
+  MPI_Wait(&waited, MPI_STATUS_IGNORE);
+}
+
+void RandomCollective::prepare(MPI_Request* request) {
+  make_call([&](auto /*blocking*/, auto /*non_blocking*/, auto persistent, auto... args) {
+    EXPECT(persistent(args..., comm_, MPI_INFO_NULL, request) == MPI_SUCCESS);
+  });
+}
+
+bool RandomCollective::can_restart() const {
+#ifndef OPEN_MPI
+  // MPICH itself, the reference, copies the root's block when the request is made.
+  if (kind_ == kScatter || kind_ == kGather) return false;
+#endif
+  return true;
+}
+
+void RandomCollective::refill() {
+  // Any of its own inputs in another order are inputs too.
+  for (Side* side : {&send_, &recv_}) {
+    if (side->first_contents.empty()) side->first_contents = side->memory;
+    const size_t shift = side->memory.size() > kUnitBytes ? kUnitBytes : 0;
+    std::rotate(side->first_contents.begin(), side->first_contents.begin() + shift,
+                side->first_contents.end());
+    std::copy(side->first_contents.begin(), side->first_contents.end(), side->memory.begin());
+  }
+}
+
+void RandomCollective::free_types() {
+  for (Side* side : {&send_, &recv_}) {
+    if (side->derived) MPI_Type_free(&side->type);
+  }
+}
+
+// Calls call(blocking form, non-blocking form, persistent form, arguments before the communicator).
+template <class Call>
+void RandomCollective::make_call(const Call& call) {
   const Side& s = send_;
   const Side& r = recv_;
   switch (kind_) {
     case kAlltoall:
-      call(MPI_Alltoall, MPI_Ialltoall, s.base, s.counts[0], s.type, r.base, r.counts[0], r.type);
+      call(MPI_Alltoall, MPI_Ialltoall, FIND_PERSISTENT(Alltoall), s.base, s.counts[0], s.type,
+           r.base, r.counts[0], r.type);
       break;
     case kAlltoallv:
-      call(MPI_Alltoallv, MPI_Ialltoallv, s.base, s.counts.data(), s.displacements.data(), s.type,
-           r.base, r.counts.data(), r.displacements.data(), r.type);
+      call(MPI_Alltoallv, MPI_Ialltoallv, FIND_PERSISTENT(Alltoallv), s.base, s.counts.data(),
+           s.displacements.data(), s.type, r.base, r.counts.data(), r.displacements.data(), r.type);
       break;
     case kAllgather:
-      call(MPI_Allgather, MPI_Iallgather, s.base, s.counts[0], s.type, r.base, r.counts[0], r.type);
+      call(MPI_Allgather, MPI_Iallgather, FIND_PERSISTENT(Allgather), s.base, s.counts[0], s.type,
+           r.base, r.counts[0], r.type);
       break;
     case kAllgatherv:
-      call(MPI_Allgatherv, MPI_Iallgatherv, s.base, s.counts[0], s.type, r.base, r.counts.data(),
-           r.displacements.data(), r.type);
+      call(MPI_Allgatherv, MPI_Iallgatherv, FIND_PERSISTENT(Allgatherv), s.base, s.counts[0],
+           s.type, r.base, r.counts.data(), r.displacements.data(), r.type);
       break;
     case kBcast:
-      call(MPI_Bcast, MPI_Ibcast, r.base, r.counts[0], r.type, root_);
+      call(MPI_Bcast, MPI_Ibcast, FIND_PERSISTENT(Bcast), r.base, r.counts[0], r.type, root_);
       break;
     case kGather:
-      call(MPI_Gather, MPI_Igather, s.base, s.counts[0], s.type, r.base, r.counts[0], r.type,
-           root_);
+      call(MPI_Gather, MPI_Igather, FIND_PERSISTENT(Gather), s.base, s.counts[0], s.type, r.base,
+           r.counts[0], r.type, root_);
       break;
     case kScatter:
-      call(MPI_Scatter, MPI_Iscatter, s.base, s.counts[0], s.type, r.base, r.counts[0], r.type,
-           root_);
+      call(MPI_Scatter, MPI_Iscatter, FIND_PERSISTENT(Scatter), s.base, s.counts[0], s.type, r.base,
+           r.counts[0], r.type, root_);
       break;
     case kAllreduce:
-      call(MPI_Allreduce, MPI_Iallreduce, s.base, r.base, s.counts[0], s.type, op_);
+      call(MPI_Allreduce, MPI_Iallreduce, FIND_PERSISTENT(Allreduce), s.base, r.base, s.counts[0],
+           s.type, op_);
       break;
     case kReduce:
-      // MPICH 4.0 can crash in a blocking reduce, in place, at a root other than 0.
-      if (request == nullptr && root_ != 0) request = &waited;
-      call(MPI_Reduce, MPI_Ireduce, s.base, r.base, s.counts[0], s.type, op_, root_);
+      call(MPI_Reduce, MPI_Ireduce, FIND_PERSISTENT(Reduce), s.base, r.base, s.counts[0], s.type,
+           op_, root_);
+      break;
+    case kAlltoallw:
+      call(MPI_Alltoallw, MPI_Ialltoallw, FIND_PERSISTENT(Alltoallw), s.base, s.counts.data(),
+           s.byte_displacements.data(), s.types.data(), r.base, r.counts.data(),
+           r.byte_displacements.data(), r.types.data());
+      break;
+    case kGatherv:
+      call(MPI_Gatherv, MPI_Igatherv, FIND_PERSISTENT(Gatherv), s.base, s.counts[0], s.type, r.base,
+           r.counts.data(), r.displacements.data(), r.type, root_);
+      break;
+    case kScatterv:
+      call(MPI_Scatterv, MPI_Iscatterv, FIND_PERSISTENT(Scatterv), s.base, s.counts.data(),
+           s.displacements.data(), s.type, r.base, r.counts[0], r.type, root_);
+      break;
+    case kReduceScatter:
+      call(MPI_Reduce_scatter, MPI_Ireduce_scatter, FIND_PERSISTENT(Reduce_scatter), s.base, r.base,
+           s.counts.data(), s.type, op_);
       break;
     default:
-      call(MPI_Reduce_scatter_block, MPI_Ireduce_scatter_block, s.base, r.base, s.counts[0], s.type,
-           op_);
+      call(MPI_Reduce_scatter_block, MPI_Ireduce_scatter_block,
+           FIND_PERSISTENT(Reduce_scatter_block), s.base, r.base, s.counts[0], s.type, op_);
   }
-  for (Side* side : {&send_, &recv_}) {
-    if (side->derived) MPI_Type_free(&side->type);
-  }
-  MPI_Wait(&waited, MPI_STATUS_IGNORE);
 }
 
 std::string RandomCollective::describe() const {
   // In place, a reduce-scatter leaves all but the first block undefined.
   std::vector<char> result = recv_.memory;
-  if (kind_ == kReduceScatter && in_place_) result.resize(block_bytes_);
+  if (kind_ >= kReduceScatterBlock && in_place_) result.resize(result_bytes_);
   char text[160];
   std::snprintf(text, sizeof text, "%s of %zu bytes, rank %d of %d, root %d%s: %016lx %016lx",
                 kNames[kind_], block_bytes_, rank_, size_, root_, in_place_ ? ", in place" : "",

@@ -4,57 +4,49 @@
 #include <string>
 #include <vector>
 
+#include "tests/mpi/random.hpp"
 #include "tests/mpi/support.hpp"
 
 namespace dpuo::test {
-
-// SplitMix64: the same numbers under every compiler.
-class Random {
- public:
-  explicit Random(uint64_t seed) : state_(seed) {}
-
-  uint64_t next() {
-    uint64_t x = state_ += 0x9e3779b97f4a7c15;
-    x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9;
-    x = (x ^ (x >> 27)) * 0x94d049bb133111eb;
-    return x ^ (x >> 31);
-  }
-  int below(size_t limit) { return static_cast<int>(next() % limit); }
-  bool one_in(int n) { return below(n) == 0; }
-
-  template <class Item>
-  void shuffle(std::vector<Item>& items) {
-    for (size_t i = items.size(); i > 1; --i) std::swap(items[i - 1], items[below(i)]);
-  }
-
- private:
-  uint64_t state_;
-};
 
 // One collective with random arguments. All members give the same seed; each draws its own
 // datatypes and displacements.
 class RandomCollective {
  public:
-  RandomCollective(uint64_t seed, MPI_Comm comm);
+  enum class Types : uint8_t { any, predefined };
+
+  RandomCollective(uint64_t seed, MPI_Comm comm, Types types = Types::any);
 
   // Null means the blocking form. Frees the datatypes at once.
   void start(MPI_Request* request);
 
-  // The size of this rank's largest block.
-  [[nodiscard]] size_t block_bytes() const { return block_bytes_; }
+  // The same as a persistent request, which is not started.
+  void prepare(MPI_Request* request);
+  [[nodiscard]] bool can_restart() const;
+  // Changes the inputs, before a start.
+  void refill();
+  void free_types();
+
+  // Whether the DPU has work in it for this rank.
+  [[nodiscard]] bool reaches(size_t min_size) const;
   // Its arguments, and a digest of both buffers with their gaps.
   [[nodiscard]] std::string describe() const;
 
  private:
   struct Side {
     std::vector<char> memory;
+    std::vector<char> first_contents;
     void* base = nullptr;
     MPI_Datatype type = MPI_DATATYPE_NULL;
     bool derived = false;
     Ints counts;
     Ints displacements;
+    Ints byte_displacements;
+    std::vector<MPI_Datatype> types;
   };
 
+  template <class Call>
+  void make_call(const Call& call);
   int draw_units();
   void lay_out(Side& side, const Ints& units, bool uneven);
   void prepare_transfer();
@@ -63,6 +55,7 @@ class RandomCollective {
   Random shared_;
   Random own_;
   MPI_Comm comm_;
+  Types types_;
   int rank_;
   int size_;
   int kind_;
@@ -72,6 +65,8 @@ class RandomCollective {
   Side send_;
   Side recv_;
   size_t block_bytes_ = 0;
+  size_t result_bytes_ = 0;        // of a reduction
+  size_t largest_for_others_ = 0;  // in the kinds where only a pair knows its size
 };
 
 }  // namespace dpuo::test

@@ -1,8 +1,11 @@
-// Usage: random_program SEED ROUNDS FILE_PREFIX
+// Usage: random_program SEED ROUNDS FILE_PREFIX [PAUSE]
 //
 // Runs a program that the seed determines, and writes each collective's result to FILE_PREFIX.RANK.
 // The files must be the same with offload and without. Rank 0 prints how many calls, over all
-// ranks, qualify for the DPU under min-size=4K,blocking=on.
+// ranks, qualify for the DPU under min-size=4K,blocking=on. Before round PAUSE it waits for the
+// file FILE_PREFIX.go.
+#include <unistd.h>
+
 #include <algorithm>
 #include <deque>
 #include <list>
@@ -13,6 +16,12 @@ namespace dpuo::test {
 namespace {
 
 constexpr size_t kMinSize = 4096;
+
+void pause_until(const std::string& file) {
+  std::puts("paused");
+  std::fflush(stdout);
+  while (access(file.c_str(), F_OK) != 0) usleep(10'000);
+}
 
 class Program {
  public:
@@ -30,7 +39,7 @@ class Program {
       if (comms_[which] == MPI_COMM_NULL) continue;
       RandomCollective& call = calls.emplace_back(seed, comms_[which]);
       queues[blocking ? 0 : which].push_back(&call);
-      if (size_of(comms_[which]) > 1 && call.block_bytes() >= kMinSize) ++qualifying_;
+      if (call.reaches(kMinSize)) ++qualifying_;
     }
 
     // Each rank interleaves the communicators in its own way, amid messages around a ring.
@@ -47,8 +56,8 @@ class Program {
       queue.pop_front();
       --left;
     }
-    MPI_Isend(outgoing.data(), count, MPI_INT, (rank_in() + 1) % size_of(), round, MPI_COMM_WORLD,
-              &requests[1]);
+    MPI_Issend(outgoing.data(), count, MPI_INT, (rank_in() + 1) % size_of(), round, MPI_COMM_WORLD,
+               &requests[1]);
     own_.shuffle(requests);
     complete_all(requests, own_.below(kCompletionMethods));
     EXPECT(incoming == outgoing);
@@ -57,6 +66,29 @@ class Program {
       std::fprintf(results_, "round %d: %s\n", round, call.describe().c_str());
     if (comms_.size() > 1 && shared_.one_in(3))
       free_communicator(1 + shared_.below(comms_.size() - 1));
+  }
+
+  void run_persistent(int round) {
+    MPI_Comm comm = comms_[shared_.below(comms_.size())];
+    const uint64_t seed = shared_.next();
+    if (comm == MPI_COMM_NULL || FIND_PERSISTENT(Bcast) == nullptr) return;
+#if defined(MPICH) && MPICH_NUMVERSION < 40100000
+    // MPICH 4.0 itself, the reference, aborts when it frees such a request with a derived type.
+    RandomCollective call(seed, comm, RandomCollective::Types::predefined);
+#else
+    RandomCollective call(seed, comm);
+#endif
+    MPI_Request request = MPI_REQUEST_NULL;
+    call.prepare(&request);
+    for (int start = 0; start < (call.can_restart() ? 3 : 1); ++start) {
+      if (call.can_restart()) call.refill();
+      MPI_Start(&request);
+      MPI_Wait(&request, MPI_STATUS_IGNORE);
+      if (call.reaches(kMinSize)) ++qualifying_;
+      std::fprintf(results_, "round %d, persistent: %s\n", round, call.describe().c_str());
+    }
+    MPI_Request_free(&request);
+    call.free_types();
   }
 
   long finish() {
@@ -101,11 +133,16 @@ class Program {
 int main(int argc, char** argv) {
   using namespace dpuo::test;
   MPI_Init(&argc, &argv);
-  EXPECT(argc == 4);
+  EXPECT(argc == 4 || argc == 5);
   FILE* results = std::fopen((argv[3] + ("." + std::to_string(rank_in()))).c_str(), "w");
   EXPECT(results != nullptr);
   Program program(std::strtoull(argv[1], nullptr, 10), results);
-  for (int round = 0; round < std::strtol(argv[2], nullptr, 10); ++round) program.run_round(round);
+  for (int round = 0; round < std::strtol(argv[2], nullptr, 10); ++round) {
+    if (argc == 5 && round == std::strtol(argv[4], nullptr, 10))
+      pause_until(argv[3] + std::string(".go"));
+    program.run_round(round);
+    program.run_persistent(round);
+  }
   const long qualifying = program.finish();
   EXPECT(std::fclose(results) == 0);
   if (rank_in() == 0) std::printf("%ld calls qualify on %d ranks\n", qualifying, size_of());

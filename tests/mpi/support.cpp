@@ -1,5 +1,7 @@
 #include "tests/mpi/support.hpp"
 
+#include <unistd.h>
+
 namespace dpuo::test {
 namespace {
 
@@ -50,6 +52,13 @@ int complete_one(MPI_Request& request, int method) {
 }
 
 }  // namespace
+
+bool comes_true(const std::function<bool()>& condition) {
+  const char* limit = std::getenv("WATCH_SECONDS");
+  const long naps = 20 * (limit == nullptr ? 30 : std::strtol(limit, nullptr, 10));
+  for (long nap = 0; nap < naps && !condition(); ++nap) usleep(50'000);
+  return condition();
+}
 
 void complete_all(std::vector<MPI_Request>& requests, int method) {
   for (size_t done = 0; done < requests.size();) {

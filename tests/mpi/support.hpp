@@ -1,10 +1,24 @@
 #pragma once
 
+#include <dlfcn.h>
 #include <mpi.h>
+#if defined(OPEN_MPI) && OMPI_MAJOR_VERSION < 5
+#include <mpi-ext.h>
+#define PERSISTENT(name) MPIX_##name##_init
+#else
+#define PERSISTENT(name) MPI_##name##_init
+#endif
+
+// The same for a program that also runs on other MPIs than it was built with. Null if there is
+// none.
+#define FIND_PERSISTENT(name)                    \
+  reinterpret_cast<decltype(&PERSISTENT(name))>( \
+      ::dpuo::test::find_either("MPI_" #name "_init", "MPIX_" #name "_init"))
 
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
+#include <functional>
 #include <vector>
 
 // What the MPI test programs share. They are plain MPI, and know nothing of dpu-offload.
@@ -14,6 +28,12 @@ using Ints = std::vector<int>;
 
 // Enough ints per peer to be offloaded.
 inline constexpr int kLarge = (128 << 10) / sizeof(int);
+inline constexpr int kMebibyte = (1 << 20) / sizeof(int);
+
+inline void* find_either(const char* name, const char* other_name) {
+  void* found = dlsym(RTLD_DEFAULT, name);
+  return found != nullptr ? found : dlsym(RTLD_DEFAULT, other_name);
+}
 
 inline void wait(MPI_Request* request) {
   MPI_Wait(request, MPI_STATUS_IGNORE);
@@ -44,6 +64,28 @@ inline int value(int from, int to, size_t index, int salt = 0) {
   return static_cast<int>((from * 7919U + to * 104729U + index * 31U + salt * 1299709U) &
                           0x3fffffff);
 }
+
+// The contents of a message, which `salt` tells from others.
+inline Ints message(int count, int salt) {
+  Ints data(count);
+  for (int i = 0; i < count; ++i) data[i] = value(0, 0, i, salt);
+  return data;
+}
+
+inline int count_in(const MPI_Status& status, MPI_Datatype type = MPI_INT) {
+  int count = -1;
+  MPI_Get_count(&status, type, &count);
+  return count;
+}
+
+inline int class_of(int error) {
+  int error_class = -1;
+  MPI_Error_class(error, &error_class);
+  return error_class;
+}
+
+// Waits without an MPI call. WATCH_SECONDS shortens the wait where it is meant to fail.
+bool comes_true(const std::function<bool()>& condition);
 
 // An alltoall of `count` ints per peer, with its buffers.
 class Exchange {

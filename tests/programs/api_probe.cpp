@@ -9,8 +9,8 @@
 #include <csignal>
 #include <cstdio>
 
-#include "common/file.hpp"
-#include "common/log.hpp"
+#include "common/sys/file.hpp"
+#include "common/sys/last_words.hpp"
 #include "tests/unit/data/post.hpp"
 
 namespace dpuo::test {

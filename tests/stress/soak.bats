@@ -70,7 +70,7 @@ run_jobs() {
 
 @test "one job with many collectives and communicators stays flat" {
   local communicators=$((${STRESS_COUNT:-20} * 10))
-  job=$(submit -N2 --dpu-offload=min-size=1K --wrap "srun --mpi=pmix churn.openmpi 20 10 4096 &&
+  job=$(submit -N2 --dpu-offload=min-size=1K,when=always --wrap "srun --mpi=pmix churn.openmpi 20 10 4096 &&
     ./gate warm && srun --mpi=pmix churn.openmpi $communicators 10 4096 >churn.out && ./gate churned")
   reach warm
   warm_usage=$(usage_of "$(daemon_pids node1-bf)")

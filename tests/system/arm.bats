@@ -18,7 +18,7 @@ setup_file() {
   finish "$job"
   assert_ranks 4
   assert_output '^progress 10 '
-  assert_reduced "$job" $((4 + 16)) $(((4 * 4 + 16) * 2 * 262144))
+  assert_reduced "$job" $((4 + 16)) $(((4 * 3 + 16) * 2 * 262144))
 }
 
 @test "the arm64 package holds Arm programs and names its libraries" {
@@ -32,4 +32,34 @@ setup_file() {
   dpkg-deb --extract "$deb" "$BATS_TEST_TMPDIR"
   run -0 readelf --file-header "$BATS_TEST_TMPDIR"/usr/bin/dpu-offload-{agent,daemon}
   assert_lines 2 'Machine: +AArch64'
+}
+
+@test "the tarball serves a job from any folder of an image that has only glibc and UCX" {
+  local folder=$BATS_TEST_TMPDIR image sysroot program
+  run -0 --separate-stderr "$REPO/contrib/packaging/build-dpu-tarball"
+  tar --extract --file "$output" --directory "$folder"
+  # Ubuntu 22.04 has glibc 2.35.
+  needed=$(readelf --version-info --wide "$folder"/dpu-offload/{bin,lib/dpu-offload}/* | grep -oP 'Name: GLIBC_\K[0-9.]+')
+  assert_equal "$(printf '%s\n' "$needed" 2.35 | sort -V | tail -n 1)" 2.35
+
+  sysroot=$(sed -n 's/^DPUO_SYSROOT:[A-Z]*=//p' "$REPO/build/arm64-tarball/CMakeCache.txt")
+  image=$folder/image/lib
+  mkdir -p "$image" "$folder/bin"
+  find "$sysroot"/{,usr/}lib/aarch64-linux-gnu/ -maxdepth 1 -regextype egrep \
+    -regex '.*/(ld-linux-aarch64|lib(c|m|uc[mpst]|numa|z))\.so\.[0-9]' -exec cp -Lft "$image" {} +
+  # The agent starts the daemon that lies beside it, so that one is a wrapper too.
+  mkdir "$folder/dpu-offload/libexec"
+  mv "$folder"/dpu-offload/{bin,libexec}/dpu-offload-daemon
+  for program in bin/dpu-offload-agent:dpu-offload/bin dpu-offload/bin/dpu-offload-daemon:dpu-offload/libexec; do
+    install /dev/stdin "$folder/${program%:*}" <<EOF
+#!/bin/sh
+top=\${0%%/dpu-prefix/*}/dpu-prefix
+exec qemu-aarch64-static -L "\$top/image" "\$top/${program#*:}/\${0##*/}" "\$@"
+EOF
+  done
+  chmod -R a+rX "$folder"
+  cluster_up --dpu-prefix "$folder"
+  run -0 user srun -N2 --mpi=pmix --dpu-offload probe.openmpi
+  assert_ranks 2
+  assert_probed "$(last_job)" '' 2 2
 }

@@ -28,7 +28,7 @@ deb() { echo "$KIT/dpu-offload-$1"_*.deb; }
   run "$REPO/contrib/packaging/in-clean-debian13" "$KIT" bash first-cluster.sh
   assert_success
   assert_ranks 2
-  assert_lines 2 '^accounted: 1 operations, 1048576 bytes$'
+  assert_lines 2 '^accounted: 1 operations, 524288 bytes$'
 }
 
 @test "install-packages neither starts nor enables a service that it brings" {
@@ -92,6 +92,30 @@ EOF
   assert_output "^slurm >= $(slurmd -V | grep -oE '[0-9]+\.[0-9]+' | head -n 1)\$"
 }
 
+@test "the RPMs build, and their files run the main job" {
+  local top=$BATS_TEST_TMPDIR/rpm root=$BATS_TEST_TMPDIR/root name package
+  name=dpu-offload-$(rpmspec --query --srpm --queryformat '%{version}' "$REPO/contrib/packaging/dpu-offload.spec")
+  mkdir -p "$top/SOURCES" "$root"
+  git -c safe.directory='*' -C "$REPO" archive --prefix="$name/" -o "$top/SOURCES/$name.tar.gz" HEAD
+  # Here the build's needs are debs. The compiler cache has every object, for the preset's flags and
+  # for our LANG, which rpm replaces.
+  local options="--preset release -DDPUO_TESTS=OFF '-DCMAKE_CXX_COMPILER_LAUNCHER=env;-u;LANG;${LANG+LANG=$LANG;}ccache'"
+  CCACHE_BASEDIR=$top/BUILD/$name run rpmbuild -bb --nodeps --define "_topdir $top" --define '_lib lib64' \
+    --define '_binary_payload w1.gzdio' --define "cmake_options $options" \
+    "$REPO/contrib/packaging/dpu-offload.spec"
+  assert_success
+  run -0 ls "$top"/RPMS/*
+  assert_lines 4 '^dpu-offload-(slurm|client|devel|dpu)-.*\.rpm$'
+  for package in "$top"/RPMS/*/*.rpm; do rpm2archive - <"$package" | tar --extract --gzip --directory "$root"; done
+  grep -qx 'required /usr/lib64/slurm/spank_dpu_offload.so' "$root/usr/share/dpu-offload/plugstack.conf"
+
+  cluster_up --prefix "$root/usr"
+  cp "$REPO/build/release/tests/bin/probe.openmpi" "$SHARE"
+  run -0 user srun -N2 --mpi=pmix --dpu-offload ./probe.openmpi
+  assert_ranks 2
+  assert_probed "$(last_job)" '' 2 2
+}
+
 @test "cmake --install from a clone, to any prefix, runs the main job" {
   clone=$BATS_TEST_TMPDIR/clone prefix=$BATS_TEST_TMPDIR/some/prefix
   git -c safe.directory='*' clone --quiet "file://$REPO" "$clone"
@@ -110,4 +134,26 @@ EOF
   run -0 user srun -N2 --mpi=pmix --dpu-offload ./probe.openmpi
   assert_ranks 2
   assert_probed "$(last_job)" '' 2 2
+}
+
+@test "a build on a machine without any MPI offloads all the same" {
+  local modules=$BATS_TEST_TMPDIR/modules clone=$BATS_TEST_TMPDIR/clone folder
+  mkdir "$modules"
+  for folder in $(pkg-config --variable=pc_path pkg-config | tr : ' '); do
+    [[ ! -d $folder ]] || find "$folder/" -name '*.pc' ! -name '*mpi*' -exec ln -sf -t "$modules" {} +
+  done
+  git -c safe.directory='*' clone --quiet "file://$REPO" "$clone"
+  cd "$clone"
+  export CCACHE_BASEDIR=$clone
+  run -0 env "PKG_CONFIG_LIBDIR=$modules" cmake --preset release -DDPUO_TESTS=OFF
+  assert_lines 2 '^-- No (openmpi|mpich) '
+  cmake --build --preset release --parallel "$(nproc)" >"$BATS_TEST_TMPDIR/build.log"
+
+  cluster_up --prefix "$clone/build/release"
+  cp "$REPO"/build/release/tests/bin/probe.{openmpi,mpich} "$SHARE"
+  for pair in pmix:openmpi pmi2:mpich; do
+    run -0 user srun -N2 "--mpi=${pair%:*}" --dpu-offload "./probe.${pair#*:}"
+    assert_ranks 2
+    assert_probed "$(last_job)" '' 2 2
+  done
 }

@@ -11,13 +11,16 @@ check() {
 }
 
 @test "a folder may use what the table gives it, and nothing else" {
-  check daemon '"config/options.hpp"'
+  check daemon '"config/job/options.hpp"'
   check spank '<slurm/spank.h>'
-  refute check common '"config/options.hpp"'
+  refute check common '"config/job/options.hpp"'
   refute check client '"daemon/service.hpp"'
-  refute check spank '"config/site_config.hpp"'
+  refute check spank '"config/site/site_config.hpp"'
+  refute check launcher/protocol '"config/site/site_config.hpp"'
+  refute check config/job '"config/site/site_config.hpp"'
+  check launcher/host '"config/site/site_config.hpp"'
   refute check launcher '<slurm/slurm.h>'
   refute check daemon '<mpi.h>'
   refute check daemon '<dpu_offload.h>'
-  refute check config '"../launcher/request.hpp"'
+  refute check config '"../launcher/protocol/resident.hpp"'
 }

@@ -7,6 +7,7 @@ load ../cluster/helpers
   assert_success
   assert_lines 3 '^ +[0-9]+ KiB( +[0-9.]+){6}$'
   assert_output '^dpu-offload: .*[Ii]alltoall'
+  assert_output "^PETSc's CG solver: [0-9.]+ s without, [0-9.]+ s with DPUs\$"
   DPUO_SANDBOX=quickstart run sandbox share
   assert_output 'no sandbox is up'
 }

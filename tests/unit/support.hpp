@@ -5,8 +5,8 @@
 #include <cstdlib>
 #include <functional>
 
-#include "common/error.hpp"
-#include "common/file.hpp"
+#include "common/sys/error.hpp"
+#include "common/sys/file.hpp"
 
 namespace dpuo {
 

@@ -1,11 +1,15 @@
 #pragma once
 
+#include "client/mpi/preload/loaded_object.hpp"
+#include "client/mpi/startup/announcement.hpp"
+
 namespace dpuo::mpi {
 
-// From now on, adds kPresenceKey to what the MPI commits to PMIx.
+// Around the MPI's own start: adds kPresenceKey to what it tells its process manager.
 void begin_announcing();
+Announcement end_announcing();
 
-// Returns whether the key went out.
-bool end_announcing();
+// For each library that is loaded meanwhile.
+void watch_if_pmix(const LoadedObject& library);
 
 }  // namespace dpuo::mpi

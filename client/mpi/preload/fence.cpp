@@ -3,28 +3,12 @@
 // roll call sends at once. So we do the waiting, and early messages stay in the network.
 #include "client/mpi/preload/fence.hpp"
 
-#include <pmix_common.h>
-#include <pthread.h>
-#include <semaphore.h>
-
 #include <cstring>
 
-#include "client/mpi/preload/symbols.hpp"
+#include "client/mpi/preload/libc.hpp"
 
 namespace dpuo::mpi {
 namespace {
-
-std::atomic<pthread_t> blocking_thread{};
-
-bool collects_data(const pmix_info_t* directives, size_t count) {
-  for (size_t i = 0; i < count; ++i) {
-    const pmix_value_t& value = directives[i].value;
-    if (std::strcmp(directives[i].key, PMIX_COLLECT_DATA) == 0) {
-      return value.type == PMIX_BOOL && value.data.flag;
-    }
-  }
-  return false;
-}
 
 struct Awaited {
   pmix_op_cbfunc_t callback;
@@ -40,26 +24,26 @@ void call_and_wake(pmix_status_t status, void* argument) {
 
 }  // namespace
 
-void begin_blocking_fences() {
-  blocking_thread = pthread_self();
+bool collects_data(const pmix_info_t* directives, size_t count) {
+  for (size_t i = 0; i < count; ++i) {
+    const pmix_value_t& value = directives[i].value;
+    if (std::strcmp(directives[i].key, PMIX_COLLECT_DATA) == 0) {
+      return value.type == PMIX_BOOL && value.data.flag;
+    }
+  }
+  return false;
 }
 
-void end_blocking_fences() {
-  blocking_thread = pthread_t{};
-}
-
-DPUO_EXPORT pmix_status_t PMIx_Fence_nb(const pmix_proc_t* processes, size_t process_count,
-                                        const pmix_info_t* directives, size_t count,
-                                        pmix_op_cbfunc_t callback, void* argument) {
-  static constinit Target fence("PMIx_Fence_nb");
-  if (blocking_thread != pthread_self() || callback == nullptr ||
-      !collects_data(directives, count)) {
-    return fence(processes, process_count, directives, count, callback, argument);
+pmix_status_t fence_and_wait(StartFence* start, const pmix_proc_t* processes, size_t process_count,
+                             const pmix_info_t* directives, size_t count, pmix_op_cbfunc_t callback,
+                             void* argument) {
+  if (callback == nullptr || !collects_data(directives, count)) {
+    return start(processes, process_count, directives, count, callback, argument);
   }
   Awaited awaited{callback, argument, {}};
   sem_init(&awaited.called, 0, 0);
   const pmix_status_t started =
-      fence(processes, process_count, directives, count, &call_and_wake, &awaited);
+      start(processes, process_count, directives, count, &call_and_wake, &awaited);
   // PMIx also calls back if it loses its server. Only a signal makes the wait fail.
   while (started == PMIX_SUCCESS && sem_wait(&awaited.called) != 0) {
   }

@@ -1,78 +1,85 @@
-// Open MPI 5's Fortran bindings of these two calls take a pending request for one of their own
-// collectives, and write past the end of our generalized one. So they get a null request, and the
-// program gets the real one from here.
+// From Open MPI 5 on, the Fortran bindings of these calls take a pending request for one of their
+// own collectives, and write past the end of our generalized one. So they get a null request, and
+// the program gets the real one from here.
 #include "client/mpi/preload/fortran.hpp"
 
+#include <iterator>
 #include <utility>
 
-#include "client/mpi/preload/symbols.hpp"
+#include "client/mpi/preload/redirect.hpp"
 
 namespace dpuo::mpi {
 namespace {
 
+struct Binding {
+  const char* symbol;
+  size_t arguments;  // before the request and the error code
+};
+
+// Open MPI 6's mpi_f08 has code of its own. Its library may bind the inner names at link time.
+// clang-format off
+#define DPUO_BINDINGS(name, arguments)           \
+  {"ompi_" name "_f", arguments},                \
+  {"ompi_" name "_wrapper_f08", arguments},      \
+  {"ompi_" name "_wrapper_f08_c", arguments},    \
+  {"mpi_" name "_f08ts_", arguments},            \
+  {"mpi_" name "_c_f08ts_", arguments}
+// clang-format on
+
+constexpr Binding kBindings[] = {
+    DPUO_BINDINGS("iallgatherv", 8),
+    DPUO_BINDINGS("ialltoallv", 9),
+    DPUO_BINDINGS("ialltoallw", 9),
+    DPUO_BINDINGS("igatherv", 9),
+    DPUO_BINDINGS("iscatterv", 9),
+    DPUO_BINDINGS("ireduce_scatter", 6),
+    DPUO_BINDINGS("ineighbor_allgatherv", 8),
+    DPUO_BINDINGS("ineighbor_alltoallv", 9),
+    DPUO_BINDINGS("ineighbor_alltoallw", 9),
+};
+
+void* bindings[std::size(kBindings)];
+
 // This model needs nothing of the dynamic linker's.
 __attribute__((tls_model("initial-exec"))) thread_local FortranRequest* current = nullptr;
 
-// One spelling of a call.
-class Binding {
- public:
-  constexpr Binding(const char* symbol, const char* open_mpi_symbol)
-      : next_(symbol), open_mpi_symbol_(open_mpi_symbol) {}
+template <size_t>
+using Argument = void*;
 
-  template <class... Args>
-  void operator()(int* request, Args... args) {
-    FortranRequest slot;
-    FortranRequest* outer = std::exchange(current, leads_to_open_mpi() ? &slot : nullptr);
-    next_(args...);
-    current = outer;
-    if (slot.filled) *request = slot.handle;
-  }
+template <size_t kIndex, size_t... kArguments>
+void call_binding(Argument<kArguments>... arguments, int* request, int* error) {
+  using Function = void(Argument<kArguments>..., int*, int*);
+  FortranRequest slot;
+  FortranRequest* outer = std::exchange(current, &slot);
+  reinterpret_cast<Function*>(bindings[kIndex])(arguments..., request, error);
+  current = outer;
+  if (slot.filled) *request = slot.handle;
+}
 
- private:
-  enum class Next { unknown, open_mpi, other };
-
-  // A profiling tool in between comes back to us under another spelling, or through C.
-  bool leads_to_open_mpi() {
-    if (kind_ == Next::unknown) {
-      const bool same = find_next(next_.symbol()) == find_next(open_mpi_symbol_);
-      kind_ = same ? Next::open_mpi : Next::other;
-    }
-    return kind_ == Next::open_mpi;
-  }
-
-  Target next_;
-  const char* open_mpi_symbol_;
-  std::atomic<Next> kind_{Next::unknown};
-};
+// Compilers mangle a name in several ways, and the library has an alias for each.
+template <size_t kIndex, size_t... kArguments>
+bool wrap(const LoadedObject& library, std::index_sequence<kArguments...> /*arguments*/) {
+  const Symbol* binding = library.find(kBindings[kIndex].symbol);
+  if (binding == nullptr || !library.holds(library.address_of(*binding))) return true;
+  void (*wrapper)(Argument<kArguments>..., int*, int*) = &call_binding<kIndex, kArguments...>;
+  bindings[kIndex] = library.address_of(*binding);
+  return redirect_with_aliases(library, *binding, reinterpret_cast<void*>(wrapper));
+}
 
 }  // namespace
+
+bool wrap_fortran_bindings(const LoadedObject& library) {
+  const bool of_open_mpi = library.find("ompi_igatherv_f") != nullptr ||
+                           library.find("ompi_igatherv_wrapper_f08") != nullptr;
+  if (!of_open_mpi) return true;
+  return [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
+    return (wrap<kIndex>(library, std::make_index_sequence<kBindings[kIndex].arguments>()) && ...);
+  }
+  (std::make_index_sequence<std::size(kBindings)>());
+}
 
 FortranRequest* fortran_request() {
   return current;
 }
-
-#define DPUO_iallgatherv(T) T a, T b, T c, T d, T e, T f, T g, T h
-#define DPUO_ialltoallv(T) DPUO_iallgatherv(T), T i
-
-#define DPUO_SPELLING(symbol, name)                                       \
-  DPUO_EXPORT void symbol(DPUO_##name(void*), int* request, int* error) { \
-    static constinit Binding binding(#symbol, "ompi_" #name "_f");        \
-    binding(request, DPUO_##name(), request, error);                      \
-  }
-
-// As compilers mangle it, and as Open MPI's mpi_f08 calls it.
-#define DPUO_BINDING(name, NAME)       \
-  DPUO_SPELLING(mpi_##name, name)      \
-  DPUO_SPELLING(mpi_##name##_, name)   \
-  DPUO_SPELLING(mpi_##name##__, name)  \
-  DPUO_SPELLING(MPI_##NAME, name)      \
-  DPUO_SPELLING(pmpi_##name, name)     \
-  DPUO_SPELLING(pmpi_##name##_, name)  \
-  DPUO_SPELLING(pmpi_##name##__, name) \
-  DPUO_SPELLING(PMPI_##NAME, name)     \
-  DPUO_SPELLING(ompi_##name##_f, name)
-
-DPUO_BINDING(iallgatherv, IALLGATHERV)
-DPUO_BINDING(ialltoallv, IALLTOALLV)
 
 }  // namespace dpuo::mpi

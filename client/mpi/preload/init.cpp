@@ -1,124 +1,144 @@
-// MPI_Init: finds out which MPI the program has, and loads the back end for its ABI.
-#include <dlfcn.h>
-#include <unistd.h>
+// Picks the program's MPI among its libraries, and starts the back end inside MPI_Init.
+#include "client/mpi/preload/init.hpp"
 
-#include <climits>
-#include <cstdio>
-#include <cstdlib>
+#include <atomic>
 #include <cstring>
 
 #include "client/mpi/loader.hpp"
 #include "client/mpi/preload/announce.hpp"
-#include "client/mpi/preload/exports.hpp"
-#include "client/mpi/preload/fence.hpp"
+#include "client/mpi/preload/back_end.hpp"
+#include "client/mpi/preload/disguise.hpp"
 #include "client/mpi/preload/fortran.hpp"
+#include "client/mpi/preload/gates.hpp"
+#include "client/mpi/preload/linked_in.hpp"
+#include "client/mpi/preload/redirect.hpp"
+#include "client/mpi/preload/refusal.hpp"
 #include "client/mpi/preload/symbols.hpp"
+#include "client/ucc/preload.hpp"
 
 namespace dpuo::mpi {
 namespace {
 
-struct KnownMpi {
-  const char* soname_end;
-  const char* version_start;
-  const char* back_end;
-};
+LoadedObject mpi;
+bool sees_every_call = true;
+bool has_back_end = false;
+std::atomic<bool> init_was_called{false};
 
-constexpr KnownMpi kKnownMpis[] = {
-    {".so.40", "Open MPI v4.", "openmpi.so"},
-    {".so.40", "Open MPI v5.", "openmpi.so"},
-    {".so.12", "MPICH Version:", "mpich.so"},
-};
-constexpr size_t kMaxVersionBytes = 8192;  // MPICH's limit; Open MPI's is 256
+// The library's own code for a function that we wrap with `kWrapper`.
+template <auto kWrapper>
+decltype(kWrapper) wrapped = nullptr;
 
-const char* choose_back_end(const char* library) {
-  using GetVersion = int(char*, int*);
-  auto* get_version = reinterpret_cast<GetVersion*>(find_next("PMPI_Get_library_version"));
-  char path[PATH_MAX];
-  if (get_version == nullptr || realpath(library, path) == nullptr) return nullptr;
-  for (const KnownMpi& known : kKnownMpis) {
-    char version[kMaxVersionBytes] = "";
-    int length = 0;
-    if (std::strstr(path, known.soname_end) != nullptr && get_version(version, &length) == 0 &&
-        std::strncmp(version, known.version_start, std::strlen(known.version_start)) == 0) {
-      return known.back_end;
+template <auto kWrapper>
+bool wrap_function(const LoadedObject& library, std::initializer_list<const char*> names) {
+  Redirection changes[2];
+  size_t count = 0;
+  for (const char* name : names) {
+    if (Symbol* symbol = library.find(name)) {
+      changes[count++] = {symbol, reinterpret_cast<void*>(kWrapper)};
     }
   }
-  return nullptr;
+  if (count == 0) return true;
+  wrapped<kWrapper> = reinterpret_cast<decltype(kWrapper)>(library.address_of(*changes[0].symbol));
+  return redirect(library, {changes, count});
 }
 
-bool is_first_task() {
-  const char* task = std::getenv("SLURM_PROCID");
-  return task == nullptr || std::strcmp(task, "0") == 0;
-}
-
-void report_unknown_mpi(const char* options) {
-  if (std::strstr(options, "report") == nullptr || !is_first_task()) return;
-  dprintf(STDERR_FILENO,
-          "dpu-offload: nothing is offloaded: the MPI is not Open MPI 4 or 5, or MPICH.\n");
-}
-
-void start_back_end(const char* library, const char* back_end, bool announced) {
-  // A back end names no MPI library, so it binds to the program's, which must be global for that.
-  dlopen(library, RTLD_LAZY | RTLD_NOLOAD | RTLD_GLOBAL);
-  const char* self = file_of(reinterpret_cast<void*>(&start_back_end));
-  const char* slash = std::strrchr(self, '/');
-  char path[PATH_MAX];
-  std::snprintf(path, sizeof path, "%.*s%s",
-                slash == nullptr ? 0 : static_cast<int>(slash + 1 - self), self, back_end);
-  void* handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-  void* start = handle == nullptr ? nullptr : dlsym(handle, kStartSymbol);
-  if (start == nullptr) {
-    dprintf(STDERR_FILENO, "dpu-offload: nothing is offloaded: cannot load %s\n", dlerror());
-    return;
+int start_with_offload(const auto& start_mpi) {
+  if (init_was_called.exchange(true) || !offload_is_on()) return start_mpi();
+  if (!sees_every_call) {
+    refuse("the system does not let us redirect the calls to %s", mpi.path());
+    return start_mpi();
   }
-  const Loader loader{find_next, install_hook, fortran_request, announced};
-  reinterpret_cast<StartFunction*>(start)(&loader);
-}
-
-// The back end loads only after the MPI has started, so that an MPI with a UCX of its own gets it.
-template <class... Args>
-int init(const char* symbol, Args... args) {
-  static std::atomic<bool> entered{false};
-  Target next(symbol);
-  const char* options = std::getenv("DPU_OFFLOAD_OPTIONS");
-  if (options == nullptr || entered.exchange(true)) return next(args...);
-  const char* library = file_of(find_next("PMPI_Init"));
-  const char* back_end = choose_back_end(library);
-  if (back_end == nullptr) {
-    report_unknown_mpi(options);
-    return next(args...);
-  }
+  // First, so that a rank that cannot offload does not announce itself.
+  StartFunction* start_back_end = load_back_end(mpi);
+  if (start_back_end == nullptr) return start_mpi();
+  has_back_end = true;
   begin_announcing();
-  begin_blocking_fences();
-  const int result = next(args...);
-  end_blocking_fences();
-  const bool announced = end_announcing();
-  if (result == 0) start_back_end(library, back_end, announced);
+  const int result = start_mpi();
+  const Loader loader{find_next, install_hook, fortran_request, end_announcing()};
+  if (result == 0) start_back_end(&loader);
   return result;
 }
 
-// A tool's own MPI_Init comes back to our PMPI_Init, so its set-up runs on top of ours.
-template <class... Args>
-int init_unless_wrapped(const char* name, const char* profiling_name, Args... args) {
-  return is_wrapped_by_tool(name, profiling_name) ? Target(name)(args...) : init(name, args...);
+int init(int* argc, char*** argv) {
+  return start_with_offload([=] { return wrapped<init>(argc, argv); });
+}
+
+int init_thread(int* argc, char*** argv, int required, int* provided) {
+  return start_with_offload([=] { return wrapped<init_thread>(argc, argv, required, provided); });
+}
+
+int finalize_session(void* session) {
+  if (!init_was_called) refuse("the program uses MPI sessions, and has not called MPI_Init");
+  return wrapped<finalize_session>(session);
+}
+
+// The MPI_Init of any other library. A profiler's leads on to the MPI's; a serial stub's does not.
+int explain_unless_passed_on(int result) {
+  if (!init_was_called) refuse("the MPI is not one that we know: its library is not named libmpi");
+  return result;
+}
+
+int other_init(int* argc, char*** argv) {
+  return explain_unless_passed_on(wrapped<other_init>(argc, argv));
+}
+
+int other_init_thread(int* argc, char*** argv, int required, int* provided) {
+  return explain_unless_passed_on(wrapped<other_init_thread>(argc, argv, required, provided));
+}
+
+// Whether a library that is still loaded has `name` lead to `wrapper`.
+bool is_in_use(const char* name, int (*wrapper)(int*, char***)) {
+  return any_object([&](const dl_phdr_info& info) {
+    const LoadedObject object(info);
+    const Symbol* symbol = object.find(name);
+    return symbol != nullptr && object.address_of(*symbol) == reinterpret_cast<void*>(wrapper);
+  });
+}
+
+// The name rules out a library with an MPI linked into it, whose calls we would not all see.
+bool is_mpi(const LoadedObject& library) {
+  for (const char* start : {"libmpi.", "libmpi_", "libmpi-", "libmpich"}) {
+    if (std::strncmp(library.soname(), start, std::strlen(start)) == 0) {
+      return library.find("PMPI_Init") != nullptr;
+    }
+  }
+  return false;
+}
+
+void take_over(const LoadedObject& library) {
+  mpi = library;
+  disguise_redirections();
+  sees_every_call &= put_gates_before(mpi);
+  sees_every_call &= wrap_function<init>(mpi, {"PMPI_Init", "MPI_Init"});
+  sees_every_call &= wrap_function<init_thread>(mpi, {"PMPI_Init_thread", "MPI_Init_thread"});
+  wrap_function<finalize_session>(mpi, {"PMPI_Session_finalize", "MPI_Session_finalize"});
 }
 
 }  // namespace
 
-DPUO_EXPORT int MPI_Init(int* argc, char*** argv) {
-  return init_unless_wrapped("MPI_Init", "PMPI_Init", argc, argv);
+void look_at(const LoadedObject& library) {
+  sees_every_call &= wrap_fortran_bindings(library);
+  bind_back_end(library, mpi);  // before its constructors run
+  watch_if_pmix(library);
+  ucc::watch_if_ucc(library);
+  if (init_was_called || library.find("MPI_Init") == nullptr) return;
+  if (is_in_use("PMPI_Init", init)) return;
+  if (is_mpi(library)) {
+    take_over(library);
+  } else if (owes_explanation() && !is_in_use("MPI_Init", other_init)) {
+    wrap_function<other_init>(library, {"MPI_Init"});
+    wrap_function<other_init_thread>(library, {"MPI_Init_thread"});
+  }
 }
 
-DPUO_EXPORT int PMPI_Init(int* argc, char*** argv) {
-  return init("PMPI_Init", argc, argv);
+void look_at_program() {
+  if (owes_explanation() && mpi.base() == 0 && has_mpi_linked_in()) {
+    refuse("the MPI is linked into the program; link to its shared library");
+  }
 }
 
-DPUO_EXPORT int MPI_Init_thread(int* argc, char*** argv, int required, int* provided) {
-  return init_unless_wrapped("MPI_Init_thread", "PMPI_Init_thread", argc, argv, required, provided);
-}
-
-DPUO_EXPORT int PMPI_Init_thread(int* argc, char*** argv, int required, int* provided) {
-  return init("PMPI_Init_thread", argc, argv, required, provided);
+const LoadedObject* served_mpi() {
+  return has_back_end ? &mpi : nullptr;
 }
 
 }  // namespace dpuo::mpi

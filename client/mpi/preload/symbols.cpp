@@ -4,9 +4,13 @@
 #include <link.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <climits>
 #include <cstdio>
 #include <cstring>
+
+#include "client/mpi/preload/gates.hpp"
+#include "client/mpi/preload/init.hpp"
 
 namespace dpuo::mpi {
 namespace {
@@ -52,26 +56,25 @@ void* find_in_local_scopes(const char* symbol) {
 }  // namespace
 
 void* find_next(const char* symbol) {
+  if (const LoadedObject* mpi = served_mpi()) {
+    if (const Symbol* found = mpi->find(symbol)) return behind_gate(mpi->address_of(*found));
+  }
+  // Another library's would be of another ABI.
+  if (std::strncmp(symbol, "PMPI", 4) == 0) return nullptr;
   void* address = dlsym(RTLD_NEXT, symbol);
   if (address == nullptr) address = find_in_local_scopes(symbol);
   dlerror();  // our misses are not the program's
   return address;
 }
 
+// For the benchmark, which times the host MPI beside the hooks.
+DPUO_EXPORT void* dpuo_find_in_mpi(const char* symbol) {
+  return find_next(symbol);
+}
+
 const char* file_of(const void* address) {
   Dl_info info{};
   return dladdr(address, &info) != 0 && info.dli_fname != nullptr ? info.dli_fname : "";
-}
-
-void* Target::resolve() {
-  void* function = find_next(symbol_);
-  if (function == nullptr) {
-    dprintf(STDERR_FILENO, "dpu-offload: the program calls %s, but no loaded library has it.\n",
-            symbol_);
-    _exit(127);
-  }
-  set(function);
-  return function;
 }
 
 }  // namespace dpuo::mpi

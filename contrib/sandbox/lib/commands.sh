@@ -15,8 +15,20 @@ readonly mpi_environment=(
   "HWLOC_COMPONENTS=-gl,-opencl"
 )
 
+# Open MPI takes UCX by itself only on Mellanox's adapters. Short queues save an emulated processor
+# seconds in each rank.
+readonly verbs_environment=(
+  OMPI_MCA_pml=ucx
+  OMPI_MCA_btl=self
+  OMPI_MCA_pml_ucx_tls=any
+  OMPI_MCA_pml_ucx_devices=any
+  UCX_IB_RX_QUEUE_LEN=255
+  UCX_IB_TX_BUFS_GROW=128
+)
+
 run_as_user() {
-  local user=alice node=login
+  local user=alice node=login variables=("${mpi_environment[@]}")
+  [[ $fabric == tcp ]] || variables+=("${verbs_environment[@]}")
   while [[ ${1:-} == --* && $# -ge 2 ]]; do
     case $1 in
       --user) user=$2 ;;
@@ -32,7 +44,7 @@ run_as_user() {
   exec "${enter_sandbox[@]}" "${enter_node[@]}" \
     setpriv --reuid "$user" --regid "$user" --init-groups \
     env --chdir "$state/share" "HOME=$state/share/.home/$user" "USER=$user" "LOGNAME=$user" \
-    SHELL=/bin/bash "TERM=${TERM:-dumb}" "${mpi_environment[@]}" "${extra_env[@]}" \
+    SHELL=/bin/bash "TERM=${TERM:-dumb}" "${variables[@]}" "${extra_env[@]}" \
     ${SLURM_DPU_OFFLOAD+"SLURM_DPU_OFFLOAD=$SLURM_DPU_OFFLOAD"} "$@"
 }
 

@@ -9,9 +9,9 @@ last_key_wins() {
        END { for (i = 1; i <= count; i++) print line[i] }'
 }
 
-# An old Slurm's ring fence can hang, so it gets a tree fence that waits. A newer one keeps its
-# defaults. See "Slurm's PMIx fence" in docs/failures.md.
-needs_tree_fence() { ((slurm_year < 24)); }
+# An old Slurm's ring fence can hang on three nodes, so it gets a tree fence that waits. A newer one
+# keeps its defaults. See "Slurm's PMIx fence" in docs/failures.md.
+needs_tree_fence() { ((slurm_year < 24 && (nodes > 2 || !default_fence))); }
 
 slurm_conf() {
   last_key_wins <<EOF
@@ -61,7 +61,7 @@ site_toml() {
   {
     echo 'version = 1'
     echo "launcher.transport = \"$transport\""
-    echo 'ucx.NET_DEVICES = "eth0"'
+    echo "ucx.NET_DEVICES = \"$data_device\""
     if [[ $transport == ssh ]]; then
       echo 'ssh.user = "root"'
       echo 'ssh.identity_file = "/etc/dpu-offload/ssh_key"'
@@ -78,9 +78,11 @@ site_toml() {
   fi
 }
 
-# Cross-memory attach, the sandbox's stand-in for RDMA, needs daemon and rank to share a uid.
+# Cross-memory attach, the stand-in for RDMA over TCP, needs daemon and rank to share a uid.
 agent_toml() {
-  printf '%s\n' 'version = 1' 'agent.run_as = "job"' 'ucx.NET_DEVICES = "eth0"' \
+  local run_as=job
+  [[ $fabric == tcp ]] || run_as=range
+  printf '%s\n' 'version = 1' "agent.run_as = \"$run_as\"" "ucx.NET_DEVICES = \"$data_device\"" \
     "${agent_lines[@]}" | last_key_wins
 }
 
@@ -109,6 +111,8 @@ write_shared_config() {
   add_account all sshd 101 /run/sshd
   add_account all nobody 65534 /nonexistent
 
+  [[ $fabric == tcp ]] || install -D -m 644 "$here/soft-roce.conf" all/ucx/ucx.conf
+
   local slurm_year
   slurm_year=$(slurmd -V | sed -E 's/.* ([0-9]+)\..*/\1/')
   slurm_conf >slurm/slurm/slurm.conf
@@ -118,13 +122,21 @@ write_shared_config() {
   for name in "${!uid_of[@]}"; do
     install -d -m 700 -o "${uid_of[$name]}" -g "${uid_of[$name]}" "$state/share/.home/$name"
   done
-  if command -v cc >/dev/null; then
-    cc -O2 -shared -fPIC -o mpich_shim.so "$here/mpich_shim.c"
-    echo "$state/etc/mpich_shim.so" >host/ld.so.preload
-  fi
+  ! command -v cc >/dev/null || preload_mpich_shim
   [[ ! $dpu_prefix ]] || mount --bind -o ro "$dpu_prefix" "$state/dpu-prefix"
   ((bare)) || write_product_config
   [[ ! -x $state/prefix/bin/dpu-offload ]] || preload_sanitizer
+}
+
+# It must disturb no program: neither one with an old glibc, nor a 32-bit one, nor AddressSanitizer.
+# client/mpi/preload/CMakeLists.txt explains the folders.
+preload_mpich_shim() {
+  local folder=before-libasan.so.d platform
+  mkdir -p $folder/{x86_64,haswell,xeon_phi,aarch64,i686}
+  cc -O2 -shared -fPIC -nostdlib -o mpich_shim.so "$here/mpich_shim.c"
+  for platform in x86_64 haswell xeon_phi aarch64; do ln -s ../../mpich_shim.so $folder/$platform; done
+  [[ $(uname -m) != x86_64 ]] || cc -m32 -shared -nostdlib -x c /dev/null -o $folder/i686/mpich_shim.so
+  echo "$state/etc/$folder/\$PLATFORM/mpich_shim.so" >host/ld.so.preload
 }
 
 # Slurm and the MPI programs load our libraries, but AddressSanitizer must be there from their start.

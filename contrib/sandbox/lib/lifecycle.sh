@@ -32,6 +32,8 @@ exec_detached() {
   exec setsid "$@" </dev/null >>"$state/sandbox.log" 2>&1
 }
 
+has_soft_roce() { [[ -d /sys/module/rdma_rxe && $(rdma system show) == *'netns exclusive'* ]]; }
+
 sandbox_up() {
   parse_up_options "$@"
   local program
@@ -39,6 +41,8 @@ sandbox_up() {
     PATH=$system_path command -v $program >/dev/null ||
       die "$program is missing; run: contrib/install-packages build sandbox"
   done
+  [[ $fabric == tcp ]] || has_soft_roce ||
+    die "--fabric verbs needs soft-RoCE with exclusive namespaces; run this under contrib/on-verbs"
   ! find_init || die "a sandbox is up already; end it with: $0 down"
   ((no_build)) || build "$preset" >&2 || die "the build failed"
   [[ -d $prefix ]] || die "$prefix does not exist"
@@ -54,6 +58,8 @@ sandbox_up() {
   # The nodes may not see the checkout, and it may change while the sandbox runs.
   cp -r "$here" "$here/../lib" "$state/scripts"
   save_settings
+
+  [[ $fabric == tcp ]] || { : >"$state/first.net" && mount --bind /proc/self/ns/net "$state/first.net"; }
 
   exec_detached unshare --pid --fork --kill-child --mount-proc --net --uts --ipc \
     env -i "PATH=$system_path" "$state/scripts/sandbox/inside" "$state" be_init &
@@ -116,5 +122,6 @@ sandbox_down() {
   fi
   wait_for 5 in_freezer find . -depth -type d \( -path "./$name" -o -path "./$name/*" \) -delete ||
     say "could not remove the freezer cgroup $name"
+  [[ ! -e $state/first.net ]] || umount "$state/first.net" || true
   rm -rf --one-file-system "$state"
 }

@@ -23,7 +23,18 @@ EOF
   nsenter --target "$2" --net ip route change "${address%.*.*}.0.0/16" dev eth0 proto kernel \
     src "$address" congctl cubic 2>/dev/null || true
   [[ ! $link_rate || $1 == login ]] || shaping_rules "$1" | nsenter --target "$2" --net tc -batch -
+  [[ $fabric == tcp ]] || add_adapter "$2"
 }
+
+# add_adapter HOLDER_PID: the kernel makes a device in its first namespace, whoever asks. There only
+# one at a time can have the name.
+add_adapter() (
+  flock 9
+  nsenter --target "$1" --net rdma link add rxe0 type rxe netdev eth0
+  ip netns attach newcomer "$1"
+  nsenter --net="$state/first.net" rdma dev set rxe0 netns newcomer
+  ip netns delete newcomer
+) 9<"${state%/*}"
 
 # Limits what NODE sends, except to the other parts of the same machine: that is PCIe.
 shaping_rules() {

@@ -7,6 +7,7 @@ Usage: sandbox up [OPTION...]         (* may be repeated)
 
   --nodes N                hosts node1..nodeN, 1 to 128 (default 2), each with a DPU nodeN-bf
   --link-rate RATE         shape the links between nodes, as in 1gbit
+  --fabric tcp|verbs       verbs: a soft-RoCE device per node carries all data; see contrib/on-verbs
   --transport agent|ssh    how a launcher reaches its DPU (default agent)
   --plugin-args ARGS       for the plugstack line, as in default=on
   --dpus-per-host 1|2      the second is nodeN-bf2
@@ -18,6 +19,7 @@ Usage: sandbox up [OPTION...]         (* may be repeated)
   --env NAME=VALUE       * for every service and command in the sandbox
   --without-plugin HOST  * leave the plugin out of this host's plugstack.conf
   --bare                   Slurm and the DPU nodes only: no plugin, config, keys or agents
+  --default-fence          on two nodes, leave even an old Slurm's PMIx fence as it comes
   --no-pin                 let hosts and DPUs use all cores instead of one half each
   --preset NAME            the CMake preset (default: $DPUO_PRESET, else release)
   --no-build               use the build as it is (also: DPUO_NO_BUILD=1)
@@ -32,12 +34,13 @@ parse_up_options() {
   nodes=2 link_rate='' transport=agent plugin_args='' dpus_per_host=1 dpus_in_slurm=0
   proctrack=linuxproc slurm_lines=() site_lines=() agent_lines=() extra_env=() without_plugin=()
   bare=0 pin=1 preset=${DPUO_PRESET:-release} no_build=${DPUO_NO_BUILD:-0} prefix='' dpu_prefix=''
-  owner=''
+  owner='' default_fence=0 fabric=tcp
   while (($#)); do
     [[ $1 != --*=* ]] || set -- "${1%%=*}" "${1#*=}" "${@:2}"
     case $1 in
       --dpus-in-slurm) dpus_in_slurm=1 ;;
       --bare) bare=1 ;;
+      --default-fence) default_fence=1 ;;
       --no-pin) pin=0 ;;
       --no-build) no_build=1 ;;
       *) parse_valued_option "$@" && shift ;;
@@ -53,6 +56,7 @@ parse_valued_option() {
   case $option in
     --nodes) nodes=$value pattern='^([1-9][0-9]?|1[01][0-9]|12[0-8])$' expected="1 to 128" ;;
     --link-rate) link_rate=$value pattern='^[1-9][0-9]*[kmg]bit$' expected="a rate like 1gbit" ;;
+    --fabric) fabric=$value pattern='^(tcp|verbs)$' expected="tcp or verbs" ;;
     --transport) transport=$value pattern='^(agent|ssh)$' expected="agent or ssh" ;;
     --plugin-args) plugin_args=$value pattern='^' ;;
     --dpus-per-host) dpus_per_host=$value pattern='^[12]$' expected="1 or 2" ;;
@@ -89,5 +93,5 @@ divide_cores() {
 save_settings() {
   declare -p nodes link_rate transport plugin_args dpus_per_host dpus_in_slurm proctrack \
     slurm_lines site_lines agent_lines extra_env without_plugin bare prefix dpu_prefix \
-    host_cores dpu_cores | sed 's/^declare /declare -g /' >"$state/settings"
+    host_cores dpu_cores default_fence fabric | sed 's/^declare /declare -g /' >"$state/settings"
 }

@@ -22,6 +22,8 @@ load_settings() {
     dpus+=("node$i-bf")
     ((dpus_per_host == 1)) || dpus+=("node$i-bf2")
   done
+  data_device=eth0
+  [[ $fabric == tcp ]] || data_device=rxe0:1
   node_path=$state/prefix/bin:$state/prefix/tests/bin:$system_path
 }
 
@@ -52,7 +54,7 @@ prepare_node_entry() {
   [[ $1 != login ]] || cores=$host_cores,$dpu_cores
   enter_node=(nsenter --target "$holder" --mount --net --uts --ipc --cgroup
     taskset --cpu-list "$cores"
-    env -i "PATH=$node_path" HOME=/root LANG=C.UTF-8 UCX_NET_DEVICES=eth0 "${extra_env[@]}")
+    env -i "PATH=$node_path" HOME=/root LANG=C.UTF-8 "UCX_NET_DEVICES=$data_device" "${extra_env[@]}")
 }
 
 # in_node NODE CMD...: for callers in the outer namespaces.

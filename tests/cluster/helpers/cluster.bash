@@ -7,10 +7,10 @@ sandbox() { "$REPO/contrib/sandbox/sandbox" "$@" 3>&-; }
 # this file. Sets SHARE (the users' folder) and PREFIX (bin/ and lib/ as the nodes see them).
 #
 # Open MPI ranks without the interposer can crash unless Slurm's barrier waits, which TreeWidth makes
-# it do: see docs/failures.md. A file whose ranks all offload sets DEFAULT_FENCE=1.
+# it do: see docs/failures.md. A file that has none on several nodes sets DEFAULT_FENCE=1.
 cluster_up() {
   local name=${BATS_TEST_FILENAME##*/} owner=$$
-  [[ ${DEFAULT_FENCE:-} ]] || set -- --slurm-conf TreeWidth=2 "$@"
+  if [[ ${DEFAULT_FENCE:-} ]]; then set -- --default-fence "$@"; else set -- --slurm-conf TreeWidth=2 "$@"; fi
   # A test is a child of the process that runs its file.
   [[ ! ${BATS_TEST_NAME:-} ]] || owner=$PPID
   export DPUO_SANDBOX=${name%.bats}-${DPUO_TRANSPORT:-agent}
@@ -29,7 +29,13 @@ slurm_is_at_least() { printf '%s\n' "$1" "$(on login srun --version | cut -d ' '
 cluster_down() { [[ ! ${DPUO_SANDBOX:-} ]] || sandbox down; }
 
 # user [--user bob] [--node HOST] CMD...: runs CMD as a user, for at most $DEADLINE seconds.
-user() { timeout -k 5 "${DEADLINE:-90}" "$REPO/contrib/sandbox/sandbox" run "$@" 3>&-; }
+user() {
+  local words=("$@")
+  if slurm_lacks_pmix && [[ $* == *--mpi=pmix* ]]; then
+    mapfile -d '' words < <(printf '%s\0' "$@" | as_mpich)
+  fi
+  timeout -k 5 "${DEADLINE:-90}" "$REPO/contrib/sandbox/sandbox" run "${words[@]}" 3>&-
+}
 
 # on NODE CMD...: runs CMD as root on a node.
 on() { timeout -k 5 "${DEADLINE:-90}" "$REPO/contrib/sandbox/sandbox" exec "$@" 3>&-; }
@@ -38,6 +44,7 @@ on() { timeout -k 5 "${DEADLINE:-90}" "$REPO/contrib/sandbox/sandbox" exec "$@" 
 script() {
   { echo '#!/bin/bash' && cat; } >"$SHARE/$1"
   chmod 755 "$SHARE/$1"
+  if slurm_lacks_pmix && grep -q -e --mpi=pmix "$SHARE/$1"; then as_mpich -i "$SHARE/$1"; fi
 }
 
 # pids NODE... REGEX: their processes whose program matches. (pgrep would see every node's.)

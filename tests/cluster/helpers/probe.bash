@@ -5,8 +5,8 @@
 assert_ranks() { assert_lines $(($1 * ${2:-1})) "rank [0-9]+ of $1 on [a-z0-9-]+: ok\$"; }
 
 # assert_probed JOB HOST OPERATIONS WORLD_SIZE [BLOCK_BYTES]: HOST's DPUs did that many of the
-# probe's exchanges. Each reads a rank's blocks and writes as many.
-assert_probed() { assert_offloaded "$1" "$3" $(($3 * $4 * ${5:-262144} * 2)) "$2"; }
+# probe's exchanges. Each reads a rank's blocks for the others, and writes as many.
+assert_probed() { assert_offloaded "$1" "$3" $(($3 * ($4 - 1) * ${5:-262144} * 2)) "$2"; }
 
 # assert_reduced JOB OPERATIONS LEAST_BYTES: how often a reduction reads its input depends on the
 # algorithm, so the bytes have a lower bound only.

@@ -1,9 +1,10 @@
 // A plain MPI program for the cluster tests: all-to-all exchanges with every byte checked.
 //
-//   probe [bytes=N] [rounds=N] [seconds=N] [blocking]
+//   probe [bytes=N] [rounds=N] [seconds=N] [until=FILE] [blocking]
 //
 // Each rank prints "rank R of N on HOST: ok". With seconds=N it prints "running" after the first
-// round and goes on for that long. Wrong data prints "WRONG DATA" and aborts.
+// round and goes on for that long, or until FILE exists.
+// Wrong data prints "WRONG DATA" and aborts.
 #include <mpi.h>
 #include <unistd.h>
 
@@ -20,6 +21,7 @@ struct Arguments {
   long bytes = 262144;
   long rounds = 1;
   long seconds = 0;
+  const char* until = "";
   bool blocking = false;
 };
 
@@ -33,6 +35,8 @@ Arguments parse(int argc, char** argv) {
     };
     if (word == "blocking") {
       arguments.blocking = true;
+    } else if (word.starts_with("until=")) {
+      arguments.until = argv[i] + word.find('=') + 1;
     } else if (!number("bytes=", arguments.bytes) && !number("rounds=", arguments.rounds) &&
                !number("seconds=", arguments.seconds)) {
       std::fprintf(stderr, "probe: unknown argument %s\n", argv[i]);
@@ -72,8 +76,8 @@ void exchange(const Arguments& arguments, int rank, int size, long round) {
 }
 
 // Rank 0's clock decides for all.
-bool goes_on(double until) {
-  int more = MPI_Wtime() < until ? 1 : 0;
+bool goes_on(double until, const char* file) {
+  int more = MPI_Wtime() < until && access(file, F_OK) != 0 ? 1 : 0;
   MPI_Bcast(&more, 1, MPI_INT, 0, MPI_COMM_WORLD);
   return more != 0;
 }
@@ -94,7 +98,7 @@ int main(int argc, char** argv) {
     std::puts("running");
     std::fflush(stdout);
     const double until = MPI_Wtime() + static_cast<double>(arguments.seconds);
-    while (goes_on(until)) exchange(arguments, rank, size, round++);
+    while (goes_on(until, arguments.until)) exchange(arguments, rank, size, round++);
   }
 
   std::array<char, 256> host{};

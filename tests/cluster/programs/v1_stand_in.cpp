@@ -12,10 +12,10 @@
 #include <cstdlib>
 #include <thread>
 
-#include "common/error.hpp"
-#include "common/file.hpp"
-#include "common/socket.hpp"
-#include "common/text.hpp"
+#include "common/sys/error.hpp"
+#include "common/sys/file.hpp"
+#include "common/sys/socket.hpp"
+#include "common/text/text.hpp"
 
 namespace dpuo {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "common/data/messages.hpp"
+#include "common/protocol/messages.hpp"
 
 namespace dpuo::ucx {
 namespace {

@@ -43,6 +43,44 @@ TEST_F(Collectives, AllAreRightWithUnevenRanks) {
   });
 }
 
+TEST_F(Collectives, PersistentOnesRunAgainAndAgainInAnyOrder) {
+  start(3);
+  std::deque<Scenario> scenarios;
+  for (const Kind kind : all_kinds()) {
+    for (const bool in_place : {false, true}) {
+      scenarios.emplace_back(kind, 4, 150000, in_place, scenarios.size());
+    }
+  }
+  run(4, [&](const Context& context, const Group& world) {
+    std::vector<Request> requests;
+    std::vector<std::vector<char>> inputs;
+    {
+      const Group group = context.group({0, 1, 2, 3}, 1);
+      for (Scenario& scenario : scenarios) {
+        requests.push_back(prepare(group, scenario));
+        inputs.push_back(scenario.ranks[world.rank()].recv);
+        EXPECT_TRUE(requests.back().test());
+      }
+    }
+    EXPECT_EQ(context.counters().operations, 0U);
+    std::vector<uint32_t> order = first_ranks(scenarios.size());
+    std::mt19937 random(world.rank());
+    for (int round = 0; round < 3; ++round) {
+      std::shuffle(order.begin(), order.end(), random);
+      for (const uint32_t i : order) {
+        std::copy(inputs[i].begin(), inputs[i].end(),
+                  scenarios[i].ranks[world.rank()].recv.begin());
+        requests[i].start();
+      }
+      for (const uint32_t i : order) {
+        requests[i].wait();
+        EXPECT_TRUE(scenarios[i].is_right(world.rank())) << scenarios[i].text();
+      }
+    }
+    EXPECT_GE(context.counters().operations, 3 * 18U);
+  });
+}
+
 // Over RDMA, chunks travel this way.
 TEST_F(Collectives, ChunksMayComeByRendezvous) {
   setenv("DPU_OFFLOAD_UCX_RNDV_THRESH", "1024", 1);

@@ -6,10 +6,10 @@
 #include <csignal>
 #include <latch>
 
-#include "common/crypto.hpp"
-#include "common/data/messages.hpp"
-#include "common/file.hpp"
-#include "common/socket.hpp"
+#include "common/protocol/messages.hpp"
+#include "common/sys/crypto.hpp"
+#include "common/sys/file.hpp"
+#include "common/sys/socket.hpp"
 #include "tests/unit/client/loopback.hpp"
 #include "tests/unit/data/post.hpp"
 
@@ -204,7 +204,7 @@ TEST_F(Faults, AProofIsGoodForOneConnectionOnly) {
 TEST_F(Faults, OtherVersionsAreRefusedWithBothNamed) {
   start(1);
   Fd socket = connect();
-  const Hello hello{{"0.9.0", 1, 11}, "nonce"};
+  const Hello hello{{"0.9.0", 1, 11, kDataProtocol}, "nonce"};
   std::string bytes = frame_bytes(to_frame(hello));
   bytes[4] = 9;
   write_all(socket.get(), bytes, 30s);
@@ -227,6 +227,24 @@ TEST(Versions, OnlyKnownBadPairsOfUcxAreRefused) {
   EXPECT_THROW(check_versions({"1.0.0", 1, 22}, {"1.0.0", 1, 18}), Error);
   EXPECT_THROW(check_versions({"1.0.0", 1, 13}, {"1.0.0", 1, 22}), Error);
   EXPECT_THROW(check_versions({"1.0.0", 1, 20}, {"1.0.0", 2, 20}), Error);
+}
+
+TEST(Versions, AGreetingOfReleaseOneIsReadAndRefusedWithBothNamed) {
+  const std::string release_one = wire::encode(std::string("1.0.0"), 1U, 18U, std::string(32, 'n'));
+  for (const Versions& theirs :
+       {wire::decode<Challenge>(release_one).versions,
+        wire::decode<Hello>(release_one + wire::encode(uint64_t{0}, 0U)).versions}) {
+    try {
+      check_versions(Versions::ours(), theirs);
+      ADD_FAILURE() << "it was accepted";
+    } catch (const Error& error) {
+      EXPECT_EQ(error.code(), Errc::version);
+      EXPECT_TRUE(contains(error.what(), "(data protocol 2) and 1.0.0 (data protocol 1)"));
+    }
+  }
+  // Release 1.0.0 reads the start of ours, and skips the rest.
+  EXPECT_TRUE(
+      wire::encode(Challenge{{"1.0.0", 1, 18, 2}, std::string(32, 'n')}).starts_with(release_one));
 }
 
 }  // namespace

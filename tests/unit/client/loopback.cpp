@@ -11,10 +11,10 @@
 #include <cstring>
 #include <thread>
 
-#include "common/deadline.hpp"
-#include "common/error.hpp"
-#include "common/file.hpp"
-#include "common/socket.hpp"
+#include "common/sys/deadline.hpp"
+#include "common/sys/error.hpp"
+#include "common/sys/file.hpp"
+#include "common/sys/socket.hpp"
 
 namespace dpuo::test {
 namespace {
@@ -32,14 +32,15 @@ ucs_log_func_rc_t fail_on_warning(const char* file, unsigned line, const char* /
   return UCS_LOG_FUNC_RC_CONTINUE;
 }
 
-pid_t spawn_daemon(std::string name, const std::string& log) {
+pid_t spawn_daemon(std::vector<std::string> words, const std::string& name,
+                   const std::string& log) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log.c_str(), O_WRONLY | O_APPEND, 0);
   posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
   // setpriv keeps a test that crashes from leaving daemons behind.
-  std::vector<std::string> words{"setpriv", "--pdeathsig=KILL", DPUO_DAEMON_PATH, "--pool=8M",
-                                 "--dpu",   std::move(name)};
+  words.insert(words.begin(), {"setpriv", "--pdeathsig=KILL"});
+  words.insert(words.end(), {"--pool=8M", "--dpu", name});
   std::vector<char*> argv(words.size() + 1);
   std::transform(words.begin(), words.end(), argv.begin(), [](auto& word) { return word.data(); });
   pid_t pid = 0;
@@ -110,13 +111,13 @@ Loopback::~Loopback() {
   remove_tree(folder_);
 }
 
-void Loopback::start(size_t count) {
+void Loopback::start(size_t count, const std::vector<std::string>& command) {
   std::string file = "# Format version: 1\n" + host_name();
   for (size_t index = 0; index < count; ++index) {
     const std::string name = sformat("bf{}", index);
     Daemon& daemon = daemons_.emplace_back(Daemon{.log = folder_ + "/" + name});
     create_file(daemon.log, "", 0600);
-    daemon.pid = spawn_daemon(name, daemon.log);
+    daemon.pid = spawn_daemon(command, name, daemon.log);
     daemon.port = await_port(daemon.log);
     file += sformat(",{0}:127.0.0.1:{1}:{1}", name, daemon.port);
   }

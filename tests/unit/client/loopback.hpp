@@ -29,7 +29,8 @@ class Loopback : public testing::Test {
 
   Loopback();
 
-  void start(size_t count);
+  // `command` starts a daemon.
+  void start(size_t count, const std::vector<std::string>& command = {DPUO_DAEMON_PATH});
   // Runs a program to its end. An exception from a rank fails the test.
   static void run(uint32_t size, const std::function<void(const Context&, const Group&)>& rank);
   // The same, for ranks that call dpuo_init() themselves.

@@ -1,4 +1,4 @@
-#include "common/data/spin.hpp"
+#include "common/sys/spin.hpp"
 
 #include <gtest/gtest.h>
 

@@ -1,1 +1,3 @@
-dpuo_unit_test(common_test SOURCES system_test.cpp wire_test.cpp LIBS dpuo_crypto)
+find_package(OpenSSL REQUIRED)
+dpuo_unit_test(common_test SOURCES system_test.cpp tuning_test.cpp wire_test.cpp
+  LIBS dpuo_crypto dpuo_ucx OpenSSL::Crypto)

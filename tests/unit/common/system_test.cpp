@@ -2,9 +2,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/message.hpp"
-#include "common/process.hpp"
-#include "common/socket.hpp"
+#include "common/sys/process.hpp"
+#include "common/sys/socket.hpp"
+#include "common/wire/message.hpp"
 #include "tests/unit/support.hpp"
 
 namespace dpuo {

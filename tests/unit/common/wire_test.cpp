@@ -1,7 +1,9 @@
-#include "common/crypto.hpp"
-#include "common/daemon_link.hpp"
-#include "common/log.hpp"
-#include "common/text.hpp"
+#include <openssl/hmac.h>
+#include "common/protocol/daemon_link.hpp"
+
+#include "common/sys/crypto.hpp"
+#include "common/sys/log.hpp"
+#include "common/text/text.hpp"
 #include "tests/unit/support.hpp"
 
 namespace dpuo {
@@ -78,7 +80,9 @@ TEST(Text, Sizes) {
   EXPECT_EQ(parse_size("64K"), 65536U);
   EXPECT_EQ(parse_size("2mib"), 2U << 20);
   EXPECT_EQ(parse_size("3GB"), uint64_t{3} << 30);
-  for (const char* bad : {"", "K", "-1", "+1", "1.5M", "1 K", "1Kx", "1T", "99999999999999G"}) {
+  EXPECT_EQ(parse_size("1.5M"), 3U << 19);
+  EXPECT_EQ(parse_size("1 K"), 1024U);
+  for (const char* bad : {"", "K", "-1", "+1", "1.5", "1,5M", "1Kx", "1T", "99999999999999G"}) {
     EXPECT_EQ(parse_size(bad), std::nullopt) << bad;
   }
   EXPECT_EQ(format_bytes(1023), "1023 B");
@@ -88,6 +92,21 @@ TEST(Text, Sizes) {
 TEST(Text, QuotingDefusesControlBytesAndShortens) {
   EXPECT_EQ(in_quotes("a\n\x1b%s{}"), "\"a\\x0a\\x1b%s{}\"");
   EXPECT_EQ(in_quotes(std::string(999, 'x')), "\"" + std::string(80, 'x') + "...\"");
+}
+
+TEST(Crypto, HmacMatchesOpenSslAcrossBlockBoundaries) {
+  std::string bytes;
+  for (int i = 0; i < 300; ++i) bytes += static_cast<char>(i * 167 + 13);
+  for (const int key_size : {1, 32, 63, 64, 65, 119, 120, 200}) {
+    for (size_t size = 0; size <= 200; ++size) {
+      const std::string message = bytes.substr(100, size);
+      unsigned char expected[32];
+      HMAC(EVP_sha256(), bytes.data(), key_size,
+           reinterpret_cast<const unsigned char*>(message.data()), size, expected, nullptr);
+      ASSERT_EQ(hmac_sha256(bytes.substr(0, key_size), message),
+                std::string(std::begin(expected), std::end(expected)));
+    }
+  }
 }
 
 TEST(Crypto, HmacMatchesRfc4231) {

@@ -1,8 +1,8 @@
-#include "config/options.hpp"
+#include "config/job/options.hpp"
 
-#include "config/host_list.hpp"
-#include "config/node_setup.hpp"
-#include "config/variables.hpp"
+#include "common/text/host_list.hpp"
+#include "config/job/node_setup.hpp"
+#include "config/job/variables.hpp"
 #include "tests/unit/support.hpp"
 
 namespace dpuo {
@@ -16,10 +16,22 @@ TEST(Options, EverySpellingOfTheBareOptionIsTheSame) {
 }
 
 TEST(Options, EveryItemIsReadAndWrittenBack) {
-  const Options options =
-      parse_options("mode=prefer, procs=3,service=a-b,min-size=1M,mpi=off,blocking=on,report");
-  EXPECT_EQ(options, (Options{false, Mode::prefer, 3, "a-b", 1 << 20, false, true, true}));
+  const Options options = parse_options(
+      "mode=prefer, procs=3,service=a-b,min-size=1M,mpi=off,blocking=on,report,p2p=off");
+  EXPECT_EQ(options, (Options{false, Mode::prefer, 3, "a-b", 1 << 20, false, true, true, false}));
   EXPECT_EQ(parse_options(to_string(options)), options);
+}
+
+TEST(Options, AreReadAsPeopleTypeThem) {
+  EXPECT_EQ(parse_options("ON"), Options{});
+  EXPECT_TRUE(parse_options("OFF").off);
+  EXPECT_EQ(to_string(parse_options("Mode=PREFER, min_size=1.5M, MPI=Off, Report, service=Big_1")),
+            "mode=prefer,service=Big_1,min-size=1572864,mpi=off,report");
+  EXPECT_EQ(parse_options("min-size=0.1 KiB").min_size, 102U);
+  EXPECT_TRUE(fails_with("given twice", [] { parse_options("min-size=1,MIN_SIZE=2"); }));
+  for (const char* size : {"65.536", "1.M", ".5M", "1.2.3M"}) {
+    EXPECT_TRUE(fails_with("a size such as", [&] { parse_options(sformat("min-size={}", size)); }));
+  }
 }
 
 TEST(Options, ABadValueNamesTheCauseAndTheValidItems) {

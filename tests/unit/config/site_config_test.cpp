@@ -1,6 +1,6 @@
-#include "config/site_config.hpp"
+#include "config/site/site_config.hpp"
 
-#include "config/agent_config.hpp"
+#include "config/site/agent_config.hpp"
 #include "tests/unit/support.hpp"
 
 namespace dpuo {

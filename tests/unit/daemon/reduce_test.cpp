@@ -5,22 +5,22 @@
 #include <complex>
 #include <random>
 
-#include "common/error.hpp"
+#include "common/sys/error.hpp"
 
-namespace dpuo {
+namespace dpuo::daemon {
 namespace {
 
 constexpr size_t kCount = 203;  // whole vectors and a tail
 
 template <class T>
-std::vector<T> reduced(Datatype type, ReduceOp op, std::vector<T> a, const std::vector<T>& b) {
+std::vector<T> reduced(Element type, ReduceOp op, std::vector<T> a, const std::vector<T>& b) {
   reducer_for(type, op)(reinterpret_cast<char*>(a.data()), reinterpret_cast<const char*>(b.data()),
                         a.size() * sizeof(T));
   return a;
 }
 
 template <class T>
-void check_integers(Datatype type) {
+void check_integers(Element type) {
   std::mt19937_64 random(1);
   std::vector<T> a(kCount);
   std::vector<T> b(kCount);
@@ -51,7 +51,7 @@ void check_integers(Datatype type) {
 }
 
 template <class T>
-void check_floats(Datatype real, Datatype complex) {
+void check_floats(Element real, Element complex) {
   std::vector<T> a;
   std::vector<T> b;
   std::vector<std::complex<T>> c;
@@ -76,29 +76,29 @@ void check_floats(Datatype real, Datatype complex) {
 }
 
 TEST(Reduce, IntegersWrapAroundAndCompareWithTheirSign) {
-  check_integers<int8_t>(Datatype::i8);
-  check_integers<uint8_t>(Datatype::u8);
-  check_integers<int16_t>(Datatype::i16);
-  check_integers<uint16_t>(Datatype::u16);
-  check_integers<int32_t>(Datatype::i32);
-  check_integers<uint32_t>(Datatype::u32);
-  check_integers<int64_t>(Datatype::i64);
-  check_integers<uint64_t>(Datatype::u64);
+  check_integers<int8_t>(Element::i8);
+  check_integers<uint8_t>(Element::u8);
+  check_integers<int16_t>(Element::i16);
+  check_integers<uint16_t>(Element::u16);
+  check_integers<int32_t>(Element::i32);
+  check_integers<uint32_t>(Element::u32);
+  check_integers<int64_t>(Element::i64);
+  check_integers<uint64_t>(Element::u64);
 }
 
 TEST(Reduce, FloatsGiveTheBitsOfScalarArithmetic) {
-  check_floats<float>(Datatype::f32, Datatype::c32);
-  check_floats<double>(Datatype::f64, Datatype::c64);
+  check_floats<float>(Element::f32, Element::c32);
+  check_floats<double>(Element::f64, Element::c64);
 }
 
 TEST(Reduce, UndefinedPairsAreRefused) {
-  const auto check = [](Datatype type, ReduceOp op) {
-    validate({.kind = Kind::reduce, .bytes = 16, .type = type, .op = op}, 1);
+  const auto check = [](Element type, ReduceOp op) {
+    validate({.kind = Kind::reduce, .send = BlockList({{0, 0, 16}}), .type = type, .op = op}, 1);
   };
-  EXPECT_NO_THROW(check(Datatype::f32, ReduceOp::max));
-  EXPECT_THROW(check(Datatype::f32, ReduceOp::band), Error);
-  EXPECT_THROW(check(Datatype::c64, ReduceOp::min), Error);
+  EXPECT_NO_THROW(check(Element::f32, ReduceOp::max));
+  EXPECT_THROW(check(Element::f32, ReduceOp::band), Error);
+  EXPECT_THROW(check(Element::c64, ReduceOp::min), Error);
 }
 
 }  // namespace
-}  // namespace dpuo
+}  // namespace dpuo::daemon

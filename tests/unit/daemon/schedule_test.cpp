@@ -69,6 +69,22 @@ TEST_P(EveryCollective, IsRightWithManyChunks) {
   }
 }
 
+TEST_P(EveryCollective, IsRightWhenChunksSkipTheStaging) {
+  std::mt19937_64 random(13);
+  uint64_t unstaged = 0;
+  for (const uint32_t nodes : {2, 3, 5}) {
+    const auto node_of = uneven(nodes, nodes == 3 ? 1 : 3, random);
+    Simulator simulator(node_of, random());
+    simulator.exports = true;
+    for (const bool in_place : {false, true}) {
+      Scenario scenario(GetParam(), node_of.size(), 400004, in_place, random());
+      ASSERT_NO_FATAL_FAILURE(run_all(simulator, scenario, random)) << nodes << " nodes";
+    }
+    unstaged += simulator.unstaged_bytes;
+  }
+  EXPECT_GT(unstaged, 0U);
+}
+
 INSTANTIATE_TEST_SUITE_P(Schedule, EveryCollective, testing::ValuesIn(all_kinds()),
                          [](const auto& test) { return name_of(test.param); });
 
@@ -84,6 +100,15 @@ TEST(Schedule, LargeGroupsOpenTheirFlowsAFewAtATime) {
   Scenario scenario(Kind::alltoall, kSize, 4, false, random());
   simulator.post(scenario, 0);
   EXPECT_LE(simulator.peers[0].size(), kMaxOpenFlows);
+}
+
+TEST(Schedule, ALongFlowNeedsFewOffersAndGrants) {
+  std::mt19937_64 random(14);
+  Simulator simulator(even(2, 1), random());
+  Scenario scenario(Kind::bcast, 2, 16 << 20, false, random());
+  run_all(simulator, scenario, random);
+  EXPECT_EQ(simulator.chunks, 128U);
+  EXPECT_EQ(simulator.offers_and_grants, 1U + 22U);
 }
 
 TEST(Schedule, LongChainsFitTheSmallestPool) {
@@ -145,7 +170,7 @@ TEST(Schedule, ALateRankDelaysOnlyItsOwnBlocks) {
     for (const uint32_t to : {0, 1, 2, 4, 5}) {
       const Scenario::Rank& rank = scenario.ranks[to];
       for (uint32_t from = 0; from < 6; ++from) {
-        const Block block = rank.recv_blocks[from];
+        const Extent block = rank.recv_blocks[from];
         const char* got = rank.recv.data() + block.offset;
         EXPECT_EQ(std::equal(got, got + block.bytes, rank.expected.data() + block.offset),
                   from != kLate);
@@ -165,6 +190,16 @@ TEST(Schedule, ABroadcastPassesThroughANodeWithALateRank) {
   simulator.run();
   EXPECT_TRUE(simulator.completed(scenario, 2) && simulator.completed(scenario, 3));
   EXPECT_EQ(simulator.network_bytes, 2 * scenario.bytes);
+}
+
+TEST(Schedule, AllProcessesShareAnAllreduceEvenly) {
+  std::mt19937_64 random(9);
+  Simulator simulator(even(8, 2), random());
+  Scenario scenario(Kind::allreduce, 16, 1 << 20, false, random());
+  run_all(simulator, scenario, random);
+  for (uint32_t process = 0; process < 8; ++process) {
+    EXPECT_EQ(simulator.bytes_received[process], simulator.network_bytes / 8);
+  }
 }
 
 TEST(Schedule, DataCrossesTheNetworkOncePerNode) {

@@ -3,21 +3,34 @@
 #include <functional>
 #include <set>
 
-#include "daemon/engine/executor.hpp"
+#include "daemon/engine/mailbox.hpp"
 #include "tests/unit/data/scenario.hpp"
 
 namespace dpuo::test {
 
-// Real executors on the smallest pools, without a network. Transfers and messages take effect in a
-// seeded random order; only the offers and grants from one node to another keep theirs.
+using namespace daemon;  // NOLINT(google-build-using-namespace)
+
+// Real executors on small pools, without a network. Transfers and messages take effect in a
+// seeded random order; only the offers and announcements from one node to another keep theirs.
 class Simulator {
  public:
   // `node_of` is by rank.
-  Simulator(std::vector<uint32_t> node_of, uint64_t seed);
+  Simulator(std::vector<uint32_t> node_of, uint64_t seed, size_t pool_bytes = kMinPoolBytes);
   ~Simulator();
 
   // Each scenario is the operation of a group of its own, over all ranks.
   void post(Scenario& scenario, uint32_t rank);
+  // What has become of a post.
+  struct Outcome {
+    bool completed = false;
+    bool withdrawn = false;
+    uint64_t length = 0;
+  };
+  // Any operation, with its blocks counted from the start of `send` and `recv`.
+  std::shared_ptr<Outcome> post(const OperationId& id, uint32_t rank, const Operation& operation,
+                                std::span<char> send, std::span<char> recv, bool replaces = false);
+  Mailbox& mailbox_of(uint32_t rank);
+
   // Takes up to `steps` steps, and stops early when nothing can happen.
   void run(size_t steps = SIZE_MAX);
 
@@ -27,7 +40,13 @@ class Simulator {
   // No operation is left, and every buffer is back.
   [[nodiscard]] bool clean() const;
 
+  bool exports = false;  // buffers are lent to the network, unless a random refusal comes
+  bool sends_go_ahead = false;
   uint64_t network_bytes = 0;
+  std::map<uint32_t, uint64_t> bytes_received;  // by node
+  uint64_t unstaged_bytes = 0;
+  uint64_t chunks = 0;
+  uint64_t offers_and_grants = 0;
   std::vector<std::set<uint32_t>> peers;  // by node
 
  private:
@@ -38,6 +57,9 @@ class Simulator {
     std::function<void()> action;
   };
 
+  void submit(const OperationId& id, uint32_t rank, const Operation& operation,
+              std::span<char> send, std::span<char> recv, bool replaces,
+              std::function<void(const Outcome&)> done);
   void later(uint32_t node, std::function<void()> action);
 
   std::vector<uint32_t> node_of_;

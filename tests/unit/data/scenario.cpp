@@ -5,12 +5,12 @@
 #include <numeric>
 #include <utility>
 
-#include "common/format.hpp"
+#include "common/text/format.hpp"
 
 namespace dpuo::test {
 namespace {
 
-void copy(const std::vector<char>& from, uint64_t start, std::vector<char>& to, Block block) {
+void copy(const std::vector<char>& from, uint64_t start, std::vector<char>& to, Extent block) {
   std::copy_n(from.data() + start, block.bytes, to.data() + block.offset);
 }
 
@@ -18,20 +18,20 @@ void copy(const std::vector<char>& from, uint64_t start, std::vector<char>& to, 
 
 Scenario::Scenario(Kind what, uint32_t size, uint64_t block_bytes, bool in_place, uint64_t seed)
     : kind(what), bytes(block_bytes), root(seed % size), ranks(size), random_(seed) {
-  const bool rooted = kind == Kind::gather || kind == Kind::scatter || kind == Kind::reduce;
+  const Traits& traits = traits_of(kind);
   for (uint32_t rank = 0; rank < size; ++rank) {
     // Outside the alltoalls, ranks may differ in this.
-    const bool chosen = kind <= Kind::alltoallv || (rooted ? rank == root : rank % 3 != 2);
-    ranks[rank].in_place = in_place && chosen && kind != Kind::bcast;
+    const bool chosen = traits.is_all_to_all() || (traits.rooted ? rank == root : rank % 3 != 2);
+    ranks[rank].in_place = in_place && chosen && traits.in_place != InPlace::never;
   }
-  if (kind <= Kind::alltoallv) {
+  if (traits.is_all_to_all()) {
     make_alltoall();
-  } else if (kind <= Kind::allgatherv) {
-    make_allgather();
-  } else if (kind <= Kind::scatter) {
+  } else if (traits.reduces) {
+    make_reduction();
+  } else if (traits.rooted) {
     make_rooted();
   } else {
-    make_reduction();
+    make_allgather();
   }
 }
 
@@ -55,13 +55,13 @@ uint64_t Scenario::block_size() {
   return random_() % 3 == 0 ? 0 : random_() % (bytes + 1);
 }
 
-std::vector<Block> Scenario::arrange(const std::vector<uint64_t>& sizes,
-                                     std::vector<char>& buffer) {
+std::vector<Extent> Scenario::arrange(const std::vector<uint64_t>& sizes,
+                                      std::vector<char>& buffer) {
   const bool varied = kind == Kind::alltoallv || kind == Kind::allgatherv;
   std::vector<size_t> order(sizes.size());
   std::iota(order.begin(), order.end(), 0);
   if (varied) std::shuffle(order.begin(), order.end(), random_);
-  std::vector<Block> blocks(sizes.size());
+  std::vector<Extent> blocks(sizes.size());
   uint64_t end = 0;
   for (const size_t index : order) {
     blocks[index] = {end + (varied ? random_() % 9 : 0), sizes[index]};
@@ -166,11 +166,11 @@ void Scenario::make_reduction() {
 }
 
 std::vector<Kind> all_kinds() {
-  std::vector<Kind> kinds;
-  for (int kind = 0; kind <= static_cast<int>(Kind::reduce_scatter_block); ++kind) {
-    kinds.push_back(static_cast<Kind>(kind));
-  }
-  return kinds;
+  return {Kind::alltoall,  Kind::alltoallv,
+          Kind::allgather, Kind::allgatherv,
+          Kind::bcast,     Kind::gather,
+          Kind::scatter,   Kind::allreduce,
+          Kind::reduce,    Kind::reduce_scatter_block};
 }
 
 }  // namespace dpuo::test

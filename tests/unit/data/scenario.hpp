@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "common/data/collective.hpp"
+#include "common/operation/operation.hpp"
 
 namespace dpuo::test {
 
@@ -16,8 +16,8 @@ struct Scenario {
     std::vector<char> send;  // empty where the call takes none, or takes it in place
     std::vector<char> recv;  // a broadcast's one buffer
     std::vector<char> expected;
-    std::vector<Block> send_blocks;
-    std::vector<Block> recv_blocks;
+    std::vector<Extent> send_blocks;
+    std::vector<Extent> recv_blocks;
   };
 
   // `block_bytes` is a multiple of 4. The v-forms vary sizes below it, leave gaps and shuffle.
@@ -35,7 +35,7 @@ struct Scenario {
 
  private:
   std::vector<char> random_bytes(size_t count);
-  std::vector<Block> arrange(const std::vector<uint64_t>& sizes, std::vector<char>& buffer);
+  std::vector<Extent> arrange(const std::vector<uint64_t>& sizes, std::vector<char>& buffer);
   uint64_t block_size();
   void make_alltoall();
   void make_allgather();
@@ -45,6 +45,7 @@ struct Scenario {
   std::mt19937_64 random_;
 };
 
+// Those of the C API.
 std::vector<Kind> all_kinds();
 
 }  // namespace dpuo::test

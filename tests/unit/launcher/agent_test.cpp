@@ -3,16 +3,16 @@
 #include <csignal>
 #include <future>
 
-#include "common/rdma.hpp"
-#include "common/socket.hpp"
-#include "common/text.hpp"
+#include "common/sys/rdma.hpp"
+#include "common/sys/socket.hpp"
+#include "common/text/text.hpp"
 #include "launcher/agent/log_buffer.hpp"
 #include "launcher/agent/service_command.hpp"
 #include "launcher/transport/channel.hpp"
 #include "launcher/transport/tls.hpp"
 #include "tests/unit/support.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 namespace {
 
 using namespace std::chrono_literals;
@@ -96,6 +96,7 @@ TEST(Cores, AreSharedOnlyWhenAllAreTaken) {
   Cores cores;
   std::vector<std::shared_ptr<const cpu_set_t>> taken;
   for (size_t i = 0; i < cores.size(); ++i) {
+    EXPECT_EQ(cores.unused(), cores.size() - i);
     const auto next = cores.take(1);
     for (const auto& earlier : taken) EXPECT_FALSE(CPU_EQUAL(earlier.get(), next.get()));
     taken.push_back(next);
@@ -141,4 +142,4 @@ TEST(LogBuffer, KeepsTheNewestWithinItsLimit) {
 }
 
 }  // namespace
-}  // namespace dpuo
+}  // namespace dpuo::launcher

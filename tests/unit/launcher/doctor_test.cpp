@@ -3,7 +3,7 @@
 #include "launcher/host/locality.hpp"
 #include "tests/unit/support.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 namespace {
 
 // Two sockets of one CPU. The first has a ConnectX and a two-port BlueField-3; the second a
@@ -16,7 +16,7 @@ std::string summary(const Findings& findings) {
   std::string text;
   for (const Finding& finding : findings.list()) {
     EXPECT_EQ(finding.verdict == Verdict::ok, finding.advice.empty()) << finding.text;
-    text += sformat("{} {}\n", "+?!"[static_cast<size_t>(finding.verdict)], finding.text);
+    text += sformat("{} {}\n", "+-?!"[static_cast<size_t>(finding.verdict)], finding.text);
   }
   return text;
 }
@@ -37,6 +37,27 @@ TEST(Doctor, ListsBlueFieldFunctionsWithTheirNumaNodes) {
             "+ BlueField-3 at 0000:3b:00.1, NUMA node 0\n"
             "+ BlueField-2 at 0000:af:00.0, NUMA node 1\n"
             "! there is no PCI device at 0000:99:00.0, where a should be\n");
+}
+
+TEST(Doctor, JudgesTheMemlockLimitThatRanksGet) {
+  Findings findings;
+  judge_memlock(findings, {65536, RLIM_INFINITY}, false, true);
+  judge_memlock(findings, {65536, RLIM_INFINITY}, true, true);
+  judge_memlock(findings, {RLIM_INFINITY, RLIM_INFINITY}, false, true);
+  EXPECT_EQ(summary(findings),
+            "! ranks may lock only 64 KiB, and RDMA locks every buffer\n"
+            "? ranks get the limit of the shell that submits them, which may be low\n"
+            "+ unlimited for ranks\n");
+}
+
+TEST(Doctor, KnowsWhenSlurmPropagatesMemlock) {
+  const TemporaryFolder etc;
+  const auto with = [&](const char* lines) { return propagates_memlock(etc.write("c", lines)); };
+  EXPECT_TRUE(with(""));
+  EXPECT_TRUE(with("PropagateResourceLimits=STACK,MEMLOCK"));
+  EXPECT_TRUE(with("PropagateResourceLimits=NONE\nPropagateResourceLimitsExcept=CORE"));
+  EXPECT_FALSE(with("PropagateResourceLimits=NONE"));
+  EXPECT_FALSE(with("PropagateResourceLimitsExcept=CORE,MEMLOCK"));
 }
 
 TEST(Doctor, NeedsOneActiveRdmaPort) {
@@ -69,4 +90,4 @@ TEST(SlurmFiles, FollowIncludesAndSkipComments) {
 }
 
 }  // namespace
-}  // namespace dpuo
+}  // namespace dpuo::launcher

@@ -1,9 +1,12 @@
 #include "launcher/host/plan.hpp"
 
+#include "config/job/variables.hpp"
 #include "launcher/host/slurm_state.hpp"
+#include "launcher/protocol/plugin_arguments.hpp"
+#include "launcher/protocol/rank_variables.hpp"
 #include "tests/unit/support.hpp"
 
-namespace dpuo {
+namespace dpuo::launcher {
 namespace {
 
 SiteConfig site_with(const std::string& more) {
@@ -18,18 +21,43 @@ SiteConfig site_with(const std::string& more) {
 TEST(Plan, TheSiteFillsInWhatTheUserLeftOut) {
   const SiteConfig site = site_with("defaults = {procs = 2, min_size = '1M'}");
   const Plan plan = make_plan(site, {.options = "report", .asked = true}, "n3");
-  EXPECT_EQ(plan.outcome, Outcome::starting);
+  EXPECT_EQ(plan.outcome, Outcome::start);
   EXPECT_EQ(to_string(plan.options), "mode=require,procs=2,min-size=1048576,report");
   EXPECT_EQ(plan.name, "builtin-p2");
   EXPECT_EQ(make_plan(site, {}, "n3").options.mode, Mode::prefer);
 }
 
+TEST(Plan, AutoMeansAProcessForEachRankWithinTheSitesLimit) {
+  const SiteConfig site = site_with("defaults.procs = 'Auto'\npolicy.max_procs = 6");
+  for (const auto& [ranks, procs] : {std::pair{1U, 1U}, {4, 4}, {32, 6}, {0, 6}}) {
+    const Plan plan = make_plan(site, {.asked = true, .ranks = ranks}, "n3");
+    EXPECT_EQ(plan.procs, procs);
+    EXPECT_EQ(plan.name, "builtin-pauto");
+    EXPECT_EQ(parse_options(to_string(plan.options)).procs, kAutoProcs);
+  }
+  EXPECT_EQ(make_plan(site, {.caller = Caller::prolog}, "n3").outcome, Outcome::not_here);
+  const Step fixed_ports{.options = "service=old", .step_nodes = "n3", .ranks = 4};
+  EXPECT_EQ(make_plan(site, fixed_ports, "n3").options.procs, 1U);
+}
+
 TEST(Plan, SlurmIsAskedOnlyWhereAPolicyNeedsThePartition) {
   const SiteConfig site = site_with("policy.default_partitions = ['dpu']");
-  EXPECT_EQ(make_plan(site, {.asked = true}, "n1").outcome, Outcome::starting);
-  EXPECT_EQ(make_plan(site, {}, "n1").outcome, Outcome::need_job_facts);
-  EXPECT_EQ(make_plan(site, {.partition = "dpu"}, "n1").outcome, Outcome::starting);
+  EXPECT_EQ(make_plan(site, {.asked = true}, "n1").outcome, Outcome::start);
+  EXPECT_FALSE(needs_of(site, {.asked = true}, "n1").job_facts);
+  EXPECT_TRUE(needs_of(site, {}, "n1").job_facts);
+  EXPECT_FALSE(needs_of(site, {.partition = "dpu"}, "n1").job_facts);
+  EXPECT_TRUE(fails_with("config changed", [&] { make_plan(site, {}, "n1"); }));
+  EXPECT_EQ(make_plan(site, {.partition = "dpu"}, "n1").outcome, Outcome::start);
   EXPECT_EQ(make_plan(site, {.partition = "cpu"}, "n1").outcome, Outcome::off);
+}
+
+TEST(Plan, FixedPortsNeedTheJobsNodesUnlessThePolicyLeavesItAlone) {
+  const SiteConfig site = site_with(
+      "policy.default_partitions = ['dpu']\nservice.builtin = {peer_port = 70, rank_port = 90}");
+  EXPECT_TRUE(needs_of(site, {.asked = true}, "n1").job_facts);
+  EXPECT_TRUE(needs_of(site, {.partition = "dpu"}, "n1").job_facts);
+  EXPECT_FALSE(needs_of(site, {.partition = "cpu"}, "n1").job_facts);
+  EXPECT_FALSE(needs_of(site, {.asked = true, .job_nodes = "n1"}, "n1").job_facts);
 }
 
 TEST(Plan, AHostWithoutADpuFailsButADpuItselfDoesNot) {
@@ -40,8 +68,8 @@ TEST(Plan, AHostWithoutADpuFailsButADpuItselfDoesNot) {
 
 TEST(Plan, AV1FileHasShortNamesFirstAndThisHostsOwnSpelling) {
   const SiteConfig site = site_with("");
-  StepRequest request{.step = 4, .options = "service=old,procs=2", .asked = true};
-  EXPECT_EQ(make_plan(site, request, "n1.dom").outcome, Outcome::need_step_nodes);
+  Step request{.id = 4, .options = "service=old,procs=2", .asked = true};
+  EXPECT_TRUE(needs_of(site, request, "n1.dom").step_nodes);
   request.step_nodes = "n10,n[1-2]";
   const Plan plan = make_plan(site, request, "n1.dom");
   EXPECT_EQ(plan.name, "old-p2-s4");
@@ -56,17 +84,22 @@ TEST(Plan, AV1FileHasShortNamesFirstAndThisHostsOwnSpelling) {
 
 TEST(Plan, V1RefusesNamesThatWouldDeadlock) {
   const SiteConfig site = site_with("");
-  const StepRequest request{.options = "service=old", .step_nodes = "m1,n5,m10"};
+  const Step request{.options = "service=old", .step_nodes = "m1,n5,m10"};
   EXPECT_TRUE(fails_with("DPUs bf1 and bf10", [&] { make_plan(site, request, "n5"); }));
 }
 
 TEST(RankVariables, AListThatExecWouldRefuseIsLeftOut) {
-  StepReply ready{.node = {.dpus = {{{"d", "10.9.0.1", {1}, {2}}}}},
-                  .dpu_list = std::string(65536, 'd')};
+  Daemons ready{.node = {.dpus = {{{"d", "10.9.0.1", {1}, {2}}}}},
+                .dpu_list = std::string(65536, 'd')};
   EXPECT_EQ(rank_variables(ready, 0, {}).back().first, kDpuListVariable);
   ready.dpu_list += 'd';
   for (const auto& variable : rank_variables(ready, 0, {}))
     EXPECT_NE(variable.first, kDpuListVariable);
+}
+
+TEST(StepVariables, ADeferredStepLearnsThatNobodyHasSetMinSize) {
+  const Decision decision{.outcome = Outcome::deferred, .min_size_is_builtin = true};
+  EXPECT_EQ(step_variables(decision).back().first, kBuiltinMinSizeVariable);
 }
 
 TEST(PluginArguments, AreChecked) {
@@ -88,4 +121,4 @@ TEST(Squeue, OnlyAClearAnswerEndsAJob) {
 }
 
 }  // namespace
-}  // namespace dpuo
+}  // namespace dpuo::launcher

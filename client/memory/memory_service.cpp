@@ -1,0 +1,132 @@
+#include "client/memory/memory_service.hpp"
+
+#include <poll.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <utility>
+
+#include "common/sys/crypto.hpp"
+#include "common/sys/fd.hpp"
+#include "common/sys/last_words.hpp"
+#include "common/wire/message.hpp"
+
+namespace dpuo::client {
+namespace {
+
+using Access = ucx::Registration::Access;
+
+// Through the kernel, so that device memory is a refusal and not a fault.
+bool is_readable(const void* address) {
+  char byte = 0;
+  const iovec to{&byte, 1};
+  const iovec from{const_cast<void*>(address), 1};  // NOLINT(cppcoreguidelines-pro-type-const-cast)
+  return process_vm_readv(getpid(), &to, 1, &from, 1, 0) == 1;
+}
+
+}  // namespace
+
+MemoryService::MemoryService(std::shared_ptr<const ucx::Context> context, MemoryPath path,
+                             const Daemon& daemon)
+    : context_(std::move(context)),
+      path_(path),
+      cookie_(daemon.cookie),
+      exposed_probe_(expose(probe_.data(), sizeof probe_, Access::read_write)) {
+  worker_.emplace(*context_);
+  if (path_ == MemoryPath::shared_memory) return;
+  worker_->on_arrival(kMemoryRequest, [this](const ucx::Arrival& request) { answer(request); });
+  replies_.emplace(*worker_, daemon.worker);
+}
+
+void MemoryService::answer(const ucx::Arrival& request) {
+  static const size_t header_bytes = wire::encode(MemoryHeader{}).size();
+  if (!replies_ || request.header.size() != header_bytes || request.rendezvous) return;
+  const auto header = wire::decode<MemoryHeader>(request.header);
+  if (header.cookie != cookie_) return;
+  char* address = reinterpret_cast<char*>(header.address);
+  std::copy_n(static_cast<const char*>(request.data), request.bytes, address);
+  const auto echo = std::make_shared<std::string>(request.header);
+  // If this fails, the daemon is gone or sees its own end of the connection break.
+  replies_->send(kMemoryReply, *echo, {address, header.bytes_to_read}, /*eager=*/true,
+                 [echo](ucs_status_t) {});
+}
+
+Exposed MemoryService::expose(const void* address, uint64_t bytes, Access access) const {
+  if (bytes == 0) return {};
+  Exposed exposed{{reinterpret_cast<uintptr_t>(address), bytes}};
+  if (path_ == MemoryPath::thread) return exposed;
+  try {
+    exposed.registration = std::make_unique<ucx::Registration>(*context_, address, bytes, access);
+  } catch (const Error&) {
+    if (path_ != MemoryPath::rdma || !is_readable(address)) throw;
+    return exposed;
+  }
+  exposed.window.key = exposed.registration->packed_key();
+  if (exporting_ && bytes >= kMinUnstagedBytes) {
+    exposed.window.exported = exposed.registration->exported();
+  }
+  return exposed;
+}
+
+OpenMemory MemoryService::open_request() {
+  reset_probe();
+  return {path_, worker_->address(), exposed_probe_.window};
+}
+
+void MemoryService::reset_probe() {
+  probe_ = {wire::decode<uint64_t>(random_bytes(sizeof probe_[0])) | 1, 0};
+}
+
+void MemoryService::start_thread() {
+  // The program's signals are for its own threads.
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) sigdelset(&all, fault);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  const auto restore = [](sigset_t* mask) { pthread_sigmask(SIG_SETMASK, mask, nullptr); };
+  const std::unique_ptr<sigset_t, decltype(restore)> guard(&before, restore);
+  thread_ = std::thread([this] { serve(); });
+  pthread_setname_np(thread_.native_handle(), "dpu-offload");
+}
+
+void MemoryService::serve() noexcept {
+  try {
+    const int fd = worker_->fd();
+    for (;;) {
+      const bool idle = !worker_->progress() && worker_->arm();
+      // After arm(), which swallows stop()'s signal.
+      if (stopping_) return;
+      if (idle) wait_for(fd, POLLIN, Deadline::never());
+    }
+  } catch (const std::exception& error) {
+    // Nobody else would notice, and the collectives of all ranks would wait for ever.
+    tell_last_words(sformat("cannot serve the DPU's transfers: {}", error.what()));
+    std::quick_exit(EXIT_FAILURE);
+  }
+}
+
+void MemoryService::stop_thread() noexcept {
+  if (!thread_.joinable()) return;
+  stopping_ = true;
+  worker_->wake();
+  thread_.join();
+}
+
+bool MemoryService::fall_quiet(Deadline deadline) {
+  stop_thread();
+  if (!replies_) return true;
+  if (!replies_->flush_now(deadline)) return false;
+  replies_->note_quiet();
+  return true;
+}
+
+void MemoryService::stop() noexcept {
+  stop_thread();
+  replies_.reset();
+  worker_.reset();
+}
+
+}  // namespace dpuo::client

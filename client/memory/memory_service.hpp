@@ -1,0 +1,79 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <thread>
+
+#include "common/protocol/messages.hpp"
+#include "common/ucx/endpoint.hpp"
+#include "common/ucx/memory.hpp"
+
+namespace dpuo::client {
+
+// A buffer that the daemon can reach while this object lives.
+struct Exposed {
+  Window window;
+  std::unique_ptr<ucx::Registration> registration;  // none if this rank's thread serves it
+};
+
+// The worker through which the daemon reaches this rank's memory. It is apart from the one for
+// messages, so that a thread can serve it without locks.
+class MemoryService {
+ public:
+  struct Daemon {
+    std::string worker;
+    uint64_t cookie = 0;
+  };
+
+  MemoryService(std::shared_ptr<const ucx::Context> context, MemoryPath path, const Daemon& daemon);
+  ~MemoryService() { stop(); }
+  MemoryService(const MemoryService&) = delete;
+  MemoryService& operator=(const MemoryService&) = delete;
+
+  // What the adapter will not register, such as read-only pages or more than `ulimit -l`, is left
+  // to the thread. Throws Errc::limit if the thread cannot reach it either.
+  [[nodiscard]] Exposed expose(const void* address, uint64_t bytes,
+                               ucx::Registration::Access access) const;
+
+  // Asks for a probe of fresh bytes, and tells whether the daemon has copied them.
+  OpenMemory open_request();
+  void reset_probe();
+  [[nodiscard]] bool probe_copied() const { return probe_[1] == probe_[0]; }
+
+  // Whether large buffers are exported from now on.
+  void set_exporting(bool on) { exporting_ = on; }
+  [[nodiscard]] bool exporting() const { return exporting_; }
+
+  // Serves transfers: once from this thread, or from now on from another.
+  void progress() { worker_->progress(); }
+  void start_thread();
+
+  // Once the daemon is Quiet: ends the thread, and returns whether all that it sent has arrived.
+  bool fall_quiet(Deadline deadline);
+  // After this the daemon cannot touch our memory, if can_shut_out().
+  void stop() noexcept;
+  [[nodiscard]] bool can_shut_out() const {
+    return path_ != MemoryPath::shared_memory && !exporting_;
+  }
+
+  [[nodiscard]] MemoryPath path() const { return path_; }
+  [[nodiscard]] bool supports_cuda() const { return context_->supports_cuda(); }
+
+ private:
+  void serve() noexcept;
+  void stop_thread() noexcept;
+  void answer(const ucx::Arrival& request);
+
+  std::shared_ptr<const ucx::Context> context_;
+  MemoryPath path_;
+  uint64_t cookie_;
+  bool exporting_ = false;
+  std::array<uint64_t, 2> probe_{};
+  Exposed exposed_probe_;
+  std::optional<ucx::Worker> worker_;
+  std::optional<ucx::Endpoint> replies_;  // for the thread's transfers
+  std::atomic<bool> stopping_ = false;
+  std::thread thread_;
+};
+
+}  // namespace dpuo::client

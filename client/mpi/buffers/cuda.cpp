@@ -1,0 +1,115 @@
+#include "client/mpi/buffers/cuda.hpp"
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include <atomic>
+
+#include "common/sys/error.hpp"
+
+namespace dpuo::mpi::cuda {
+namespace {
+
+// The values of cuda.h.
+enum Attribute { kContext = 1, kMemoryType = 2, kIsManaged = 8, kDeviceOrdinal = 9 };
+constexpr unsigned kDeviceMemory = 2;
+constexpr unsigned kNonBlockingStream = 1;
+
+std::atomic<void*> driver{nullptr};
+
+template <class... Args>
+int call(const char* name, Args... args) {
+  auto* function = reinterpret_cast<int (*)(Args...)>(dlsym(driver.load(), name));
+  if (function == nullptr) fail(Errc::system, "the CUDA driver lacks {}", name);
+  return function(args...);
+}
+
+template <class... Args>
+void require(const char* name, Args... args) {
+  if (const int result = call(name, args...); result != 0) {
+    fail(Errc::system, "cannot stage a device buffer: {} returned error {}", name, result);
+  }
+}
+
+// Runs a driver call at the end of a scope.
+template <class Argument>
+class Undo {
+ public:
+  Undo(const char* name, Argument argument)
+      : function_(reinterpret_cast<int (*)(Argument)>(dlsym(driver.load(), name))),
+        argument_(argument) {}
+  Undo(const Undo&) = delete;
+  Undo& operator=(const Undo&) = delete;
+  ~Undo() {
+    if (function_ != nullptr) function_(argument_);
+  }
+
+ private:
+  int (*function_)(Argument);
+  Argument argument_;
+};
+
+int read_load_count(dl_phdr_info* info, size_t /*size*/, void* count) {
+  *static_cast<uint64_t*>(count) = info->dlpi_adds;
+  return 1;
+}
+
+}  // namespace
+
+bool is_loaded() {
+  if (driver.load(std::memory_order_acquire) != nullptr) return true;
+  // Looking for the library takes microseconds, so look only when some library has been loaded.
+  static std::atomic<uint64_t> loads_seen{0};
+  uint64_t loads = 0;
+  dl_iterate_phdr(read_load_count, &loads);
+  if (loads != loads_seen.load()) {
+    if (void* handle = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD)) driver = handle;
+    loads_seen = loads;
+  }
+  return driver.load() != nullptr;
+}
+
+std::optional<Allocation> find_allocation(const void* address) {
+  using GetAttributes = int(unsigned, Attribute*, void**, const void*);
+  static auto* const get_attributes =
+      reinterpret_cast<GetAttributes*>(dlsym(driver.load(), "cuPointerGetAttributes"));
+  void* context = nullptr;
+  unsigned type = 0;
+  unsigned managed = 0;
+  int device = 0;
+  Attribute attributes[] = {kContext, kMemoryType, kIsManaged, kDeviceOrdinal};
+  void* values[] = {static_cast<void*>(&context), &type, &managed, &device};
+  // It fails before cuInit, when there can be no device memory.
+  if (get_attributes == nullptr || get_attributes(4, attributes, values, address) != 0 ||
+      (type != kDeviceMemory && managed == 0)) {
+    return std::nullopt;
+  }
+  return Allocation{context, device, managed != 0};
+}
+
+void copy(const Allocation& allocation, const std::vector<Run>& runs, Direction direction) {
+  if (runs.empty()) return;
+  void* context = allocation.context;
+  std::optional<Undo<int>> release;
+  if (context == nullptr) {
+    int device = 0;
+    require("cuDeviceGet", &device, allocation.device);
+    require("cuDevicePrimaryCtxRetain", &context, device);
+    release.emplace("cuDevicePrimaryCtxRelease_v2", device);
+  }
+  require("cuCtxPushCurrent_v2", context);
+  const Undo<void**> pop("cuCtxPopCurrent_v2", &context);
+  void* stream = nullptr;
+  require("cuStreamCreate", &stream, kNonBlockingStream);
+  const Undo<void*> destroy("cuStreamDestroy_v2", stream);
+  for (const Run& run : runs) {
+    if (direction == Direction::to_host) {
+      require("cuMemcpyDtoHAsync_v2", run.host, run.device, run.bytes, stream);
+    } else {
+      require("cuMemcpyHtoDAsync_v2", run.device, run.host, run.bytes, stream);
+    }
+  }
+  require("cuStreamSynchronize", stream);
+}
+
+}  // namespace dpuo::mpi::cuda

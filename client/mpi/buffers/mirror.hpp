@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "client/mpi/buffers/cuda.hpp"
+#include "client/mpi/buffers/region.hpp"
+
+namespace dpuo::mpi {
+
+// The device allocation that holds a region; nothing if that is host memory or empty.
+std::optional<cuda::Allocation> device_allocation_of(const Region& region);
+
+// Whether a DPU that reaches device memory can take this region of it as it is.
+bool suits_gpu_direct(const Region& region, const cuda::Allocation& allocation);
+
+// A host copy of a region on a device, in the same layout, so that the CPU never touches the
+// original.
+class Mirror {
+ public:
+  Mirror(const Region& region, const cuda::Allocation& allocation);
+
+  // Stands for the region's base.
+  [[nodiscard]] void* base() const { return base_; }
+
+  // Before each start: fetches the region if it will be read.
+  void load() const;
+  // Copies the region's bytes, and none between them, to the device if it was written.
+  void deliver() const;
+
+ private:
+  cuda::Allocation allocation_;
+  std::vector<char> memory_;
+  void* base_;
+  std::vector<cuda::Run> read_;
+  std::vector<cuda::Run> written_;
+};
+
+}  // namespace dpuo::mpi

@@ -1,0 +1,163 @@
+// Inside MPI_Init: the ranks find each other, agree on their settings and attach to their daemons.
+#include <unistd.h>
+
+#include <algorithm>
+#include <climits>
+#include <numeric>
+#include <string>
+#include <utility>
+
+#include "client/mpi/requests/errors.hpp"
+#include "client/mpi/startup/offload.hpp"
+#include "client/mpi/startup/roll_call.hpp"
+#include "common/sys/error.hpp"
+#include "common/sys/log.hpp"
+#include "common/sys/socket.hpp"
+#include "common/text/text.hpp"
+#include "config/job/rank_setup.hpp"
+
+namespace dpuo::mpi {
+namespace {
+
+// Of the rounds up to the session's wire-up, where kDataProtocol takes over.
+constexpr uint64_t kRulesVersion = 2;
+
+struct Agreement {
+  Rules rules;
+  Report::Wishes wishes;
+};
+
+// Takes the most cautious of the ranks' settings.
+Agreement agree_on_settings(MPI_Comm world, const Options& options) {
+  enum {
+    kNewest,
+    kOldestNegated,
+    kMinSize,
+    kMinSizeGiven,
+    kNotBlocking,
+    kNoP2p,
+    kRequire,
+    kAdapt,
+    kAdvise,
+    kMeasure,
+    kPrint,
+    kFields
+  };
+  const bool asked = !get_variable(kByDefaultVariable);
+  const bool prints = options.report || (options.advise && asked);
+  const uint64_t min_size = options.min_size.value_or(kDefaultMinSize);
+  int64_t fields[kFields];
+  fields[kNewest] = kRulesVersion;
+  fields[kOldestNegated] = -fields[kNewest];
+  fields[kMinSize] = static_cast<int64_t>(std::clamp<uint64_t>(min_size, 1, INT64_MAX));
+  fields[kMinSizeGiven] = options.min_size_is_builtin ? 0 : 1;
+  fields[kNotBlocking] = options.blocking ? 0 : 1;
+  fields[kNoP2p] = options.p2p ? 0 : 1;
+  fields[kRequire] = options.mode == Mode::prefer ? 0 : 1;
+  fields[kAdapt] = options.when == When::faster ? 1 : 0;
+  fields[kAdvise] = options.advise ? 1 : 0;
+  fields[kMeasure] = options.report || options.advise || !options.report_file.empty() ? 1 : 0;
+  fields[kPrint] = prints ? 1 : 0;
+  check(host.Allreduce(MPI_IN_PLACE, fields, kFields, MPI_INT64_T, MPI_MAX, world),
+        "MPI_Allreduce");
+  if (fields[kNewest] != -fields[kOldestNegated]) {
+    fail(Errc::version, "the nodes have versions {} and {} of the MPI interposer; install one",
+         -fields[kOldestNegated], fields[kNewest]);
+  }
+  return {{.min_size = static_cast<uint64_t>(fields[kMinSize]),
+           .min_size_given = fields[kMinSizeGiven] != 0,
+           .blocking = fields[kNotBlocking] == 0,
+           .p2p = fields[kNoP2p] == 0,
+           .must_survive = fields[kRequire] == 0,
+           .adapts = fields[kAdapt] != 0,
+           .advises = fields[kAdvise] != 0},
+          {fields[kMeasure] != 0, fields[kPrint] != 0, asked, options.report_file}};
+}
+
+// Numbers the hosts by their names, as a session does.
+std::vector<uint32_t> find_hosts(MPI_Comm world) {
+  const std::string name = host_name();
+  const uint64_t own = std::accumulate(name.begin(), name.end(), uint64_t{0}, mix);
+  std::vector<uint64_t> all(size_of(world));
+  check(host.Allgather(&own, 1, MPI_UINT64_T, all.data(), 1, MPI_UINT64_T, world), "MPI_Allgather");
+  std::unordered_map<uint64_t, uint32_t> numbers;
+  std::vector<uint32_t> host_of;
+  host_of.reserve(all.size());
+  for (const uint64_t hash : all)
+    host_of.push_back(numbers.try_emplace(hash, numbers.size()).first->second);
+  return host_of;
+}
+
+// Under mpirun the variables may be those of its per-node helper, and under Slurm's PMI-2 MPICH 5.0
+// does not know which ranks share a node.
+int local_rank(MPI_Comm world) {
+  const std::vector<uint32_t> hosts = find_hosts(world);
+  const auto own = hosts.begin() + rank_in(world);
+  return static_cast<int>(std::count(hosts.begin(), own, *own));
+}
+
+int allgather(const void* send, void* recv, size_t bytes, void* world) {
+  if (bytes > INT_MAX) return MPI_ERR_COUNT;
+  const int count = static_cast<int>(bytes);
+  return host.Allgather(send, count, MPI_BYTE, recv, count, MPI_BYTE,
+                        *static_cast<MPI_Comm*>(world));
+}
+
+void warn_of_fallback(const std::string& cause) {
+  tell_user(sformat("warning: collectives run on the hosts: {}", cause));
+}
+
+void start(const Loader& loader, const Options& options) {
+  find_host_functions(loader);
+
+  if (const std::optional<Absence> absence = call_the_roll(loader, options.mode != Mode::prefer)) {
+    if (options.mode != Mode::prefer) {
+      if (!absence->ours_to_tell) sleep(2);  // the rank that knows most ends the step first
+      end_step(absence->message);
+    }
+    if (absence->ours_to_tell && !options.advise) warn_of_fallback(absence->message);
+    if (absence->ours_to_tell && options.advise && !get_variable(kByDefaultVariable)) {
+      tell_user(sformat("warning: there will be no advice: {}", absence->message));
+    }
+    return;
+  }
+
+  MPI_Comm world = duplicate_for_us(MPI_COMM_WORLD);
+  const Agreement agreed = agree_on_settings(world, options);
+  if (agreed.rules.advises) {
+    return offload_from_now_on(loader, nullptr, find_hosts(world), world, agreed.rules,
+                               agreed.wishes);
+  }
+  dpuo_bootstrap bootstrap{};
+  bootstrap.rank = rank_in(world);
+  bootstrap.size = size_of(world);
+  bootstrap.local_rank = local_rank(world);
+  bootstrap.allgather = allgather;
+  bootstrap.arg = &world;
+  std::unique_ptr<client::Session> session;
+  try {
+    session = std::make_unique<client::Session>(bootstrap);
+  } catch (const Error& error) {  // the same on all ranks
+    if (bootstrap.rank == 0 && !agreed.rules.must_survive) end_step(error.what());
+    if (bootstrap.rank == 0) warn_of_fallback(error.what());
+    host.Barrier(world);  // if the DPU was required, nobody gets past this
+    PMPI_Comm_free(&world);
+    return;
+  }
+  std::vector<uint32_t> host_of = session->host_of();
+  offload_from_now_on(loader, std::move(session), std::move(host_of), world, agreed.rules,
+                      agreed.wishes);
+}
+
+}  // namespace
+
+extern "C" __attribute__((visibility("default"))) void dpuo_mpi_start_v1(const Loader* loader) {
+  try {
+    const std::optional<Options> options = rank_options();
+    if (options && !options->off && options->mpi) start(*loader, *options);
+  } catch (const std::exception& error) {
+    end_step(error.what());
+  }
+}
+
+}  // namespace dpuo::mpi

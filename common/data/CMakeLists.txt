@@ -1,3 +1,0 @@
-# What ranks and daemons say to each other.
-add_library(dpuo_data STATIC collective.cpp handshake.cpp lifeline.cpp)
-target_link_libraries(dpuo_data PUBLIC dpuo_crypto dpuo_ucx)

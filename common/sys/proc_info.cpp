@@ -1,0 +1,111 @@
+#include "common/sys/proc_info.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <set>
+
+#include "common/sys/error.hpp"
+#include "common/sys/file.hpp"
+#include "common/text/text.hpp"
+
+namespace dpuo {
+namespace {
+
+// Empty if the process has ended meanwhile.
+std::string read_proc(const std::string& path) {
+  try {
+    return read_file(path, size_t{64} << 20);
+  } catch (const Error&) {
+    return "";
+  }
+}
+
+std::vector<std::string_view> columns(std::string_view line) {
+  std::vector<std::string_view> words = split(line, ' ');
+  std::erase(words, "");
+  return words;
+}
+
+// As a descriptor's link spells them: "socket:[INODE]".
+std::set<std::string> listening_sockets(uint16_t port) {
+  constexpr size_t kLocalAddress = 1;
+  constexpr size_t kState = 3;
+  constexpr size_t kInode = 9;
+  std::set<std::string> sockets;
+  const std::string ending = sformat(":{:04X}", port);
+  for (const char* path : {"/proc/self/net/tcp", "/proc/self/net/tcp6"}) {
+    const std::string table = read_proc(path);
+    for (const std::string_view line : split(table, '\n')) {
+      const auto row = columns(line);
+      if (row.size() > kInode && row[kLocalAddress].ends_with(ending) && row[kState] == "0A") {
+        sockets.insert(sformat("socket:[{}]", row[kInode]));
+      }
+    }
+  }
+  return sockets;
+}
+
+bool holds_any(pid_t pid, const std::set<std::string>& sockets) {
+  const std::string folder = sformat("/proc/{}/fd/", pid);
+  const std::vector<std::string> names = list_folder(folder);
+  return std::any_of(names.begin(), names.end(), [&](const std::string& name) {
+    return sockets.contains(link_target(folder + name));
+  });
+}
+
+}  // namespace
+
+std::optional<ProcessInfo> process_info(pid_t pid) {
+  const std::string text = read_proc(sformat("/proc/{}/stat", pid));
+  const size_t open = text.find('(');
+  const size_t close = text.rfind(')');
+  if (open == std::string::npos || close == std::string::npos) return std::nullopt;
+  const auto row = columns(std::string_view(text).substr(close + 1));
+  // Fields are numbered as in proc(5); the row starts at the third.
+  const auto field = [&](size_t number) { return parse_number(row[number - 3]).value_or(0); };
+  if (row.size() < 22 || row[0] == "Z") return std::nullopt;
+  return ProcessInfo{.pid = pid,
+                     .name = text.substr(open + 1, close - open - 1),
+                     .state = row[0][0],
+                     .group = static_cast<pid_t>(field(5)),
+                     .cpu_ms = (field(14) + field(15)) * 1000 / sysconf(_SC_CLK_TCK),
+                     .memory_bytes = field(24) * sysconf(_SC_PAGESIZE),
+                     .started = field(22)};
+}
+
+std::optional<uint32_t> real_uid(pid_t pid) {
+  const std::string status = read_proc(sformat("/proc/{}/status", pid));
+  for (const std::string_view line : split(status, '\n')) {
+    if (line.starts_with("Uid:\t")) return parse_number(split(line, '\t')[1]);
+  }
+  return std::nullopt;
+}
+
+bool has_our_host_name(pid_t pid) {
+  return link_target(sformat("/proc/{}/ns/uts", pid)) == link_target("/proc/self/ns/uts");
+}
+
+std::vector<ProcessInfo> all_processes() {
+  std::vector<ProcessInfo> processes;
+  for (const std::string& name : list_folder("/proc")) {
+    const auto pid = parse_number(name);
+    if (auto info = pid ? process_info(static_cast<pid_t>(*pid)) : std::nullopt) {
+      processes.push_back(std::move(*info));
+    }
+  }
+  return processes;
+}
+
+bool group_listens(pid_t group, uint16_t port) {
+  const std::set<std::string> sockets = listening_sockets(port);
+  if (sockets.empty()) return false;
+  if (holds_any(group, sockets)) return true;
+  // The service's command may be a script that runs the daemon as its child.
+  const std::vector<ProcessInfo> processes = all_processes();
+  return std::any_of(processes.begin(), processes.end(), [&](const ProcessInfo& process) {
+    return process.group == group && holds_any(process.pid, sockets);
+  });
+}
+
+}  // namespace dpuo

@@ -1,0 +1,45 @@
+#include "common/sys/signals.hpp"
+
+#include <sys/signalfd.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "common/sys/error.hpp"
+
+namespace dpuo {
+namespace {
+
+void pass_to_main_thread(int number) {
+  syscall(SYS_tgkill, getpid(), getpid(), number);
+}
+
+}  // namespace
+
+Fd catch_signals(std::initializer_list<int> numbers) {
+  sigset_t set;
+  sigemptyset(&set);
+  for (const int number : numbers) sigaddset(&set, number);
+  pthread_sigmask(SIG_BLOCK, &set, nullptr);
+  // Later threads inherit the mask. But UCX starts one before main(), and the kernel would give it
+  // the signal that all others block.
+  struct sigaction action {};
+  action.sa_handler = pass_to_main_thread;
+  action.sa_flags = SA_RESTART;
+  for (const int number : numbers) sigaction(number, &action, nullptr);
+  return checked_fd(signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC), "signalfd");
+}
+
+SignalsBlocked::SignalsBlocked() {
+  sigset_t all;
+  sigfillset(&all);
+  for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) sigdelset(&all, fault);
+  pthread_sigmask(SIG_BLOCK, &all, &before_);
+}
+
+SignalsBlocked::~SignalsBlocked() {
+  pthread_sigmask(SIG_SETMASK, &before_, nullptr);
+}
+
+}  // namespace dpuo

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "common/sys/fd.hpp"
+
+// Stream sockets. All are non-blocking and close-on-exec; TCP ones have Nagle's delay off.
+namespace dpuo {
+
+// An empty address means all of the machine's, IPv4 and IPv6. Port 0 lets the kernel choose.
+Fd tcp_listen(const std::string& address, uint16_t port);
+
+// Tries each address of `host`. The error's text is only the cause, as "connection refused".
+Fd tcp_connect(const std::string& host, uint16_t port, Deadline deadline);
+
+Fd unix_listen(const std::string& path);
+Fd unix_connect(const std::string& path, Deadline deadline);
+std::pair<Fd, Fd> socket_pair();
+
+// The next waiting connection, or an empty Fd if there is none.
+Fd accept_connection(int listener);
+
+uint16_t local_port(int fd);
+// The numeric address of the other end, or "unknown".
+std::string peer_address(int fd);
+// The first numeric address that `host` resolves to.
+std::string resolve_address(const std::string& host);
+// "host:port", with brackets around an IPv6 address.
+std::string host_port(const std::string& host, uint16_t port);
+std::string host_name();
+
+}  // namespace dpuo

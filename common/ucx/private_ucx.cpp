@@ -1,0 +1,110 @@
+#include "common/ucx/private_ucx.hpp"
+
+#include <dlfcn.h>
+
+#include <cstdlib>
+#include <list>
+#include <mutex>
+#include <utility>
+
+#include "common/sys/file.hpp"
+#include "common/sys/rdma.hpp"
+
+namespace dpuo::ucx {
+namespace {
+
+// UCX reads these as it loads. Its hooks would overwrite the MPI's own, and without them it must
+// cache nothing by address. The job's UCX_ variables may be meant for another release.
+constexpr std::pair<std::string_view, const char*> kQuietSettings[] = {
+    {"UCX_MEM_EVENTS", "n"},    {"UCX_IB_REG_METHODS", "direct"}, {"UCX_RCACHE_ENABLE", "n"},
+    {"UCX_MEMTYPE_CACHE", "n"}, {"UCX_HANDLE_ERRORS", "none"},    {"UCX_ERROR_SIGNALS", ""},
+    {"UCX_DEBUG_SIGNO", "0"},   {"UCX_VFS_ENABLE", "n"},          {"UCX_WARN_UNUSED_ENV_VARS", "n"},
+};
+
+// UCX looks this up in each module.
+constexpr std::string_view kModuleStart = "ucs_module_global_init";
+
+struct Copies {
+  std::recursive_mutex mutex;  // a library's constructor loads modules
+  std::list<PrivateLibrary> libraries;
+};
+
+Copies& copies() {
+  static auto& all = *new Copies;  // UCX's destructors run after ours
+  return all;
+}
+
+std::string_view file_name(std::string_view path) {
+  return path.substr(path.rfind('/') + 1);
+}
+
+bool is_part_of_ucx(std::string_view name) {
+  return name.starts_with("libuc") && name.find_first_of("mpst", 5) == 5;
+}
+
+// A module brings libraries that are not private, so we take none that we have no use for.
+bool is_useful(std::string_view name) {
+  if (name.starts_with("libuct_ib") || name.starts_with("libuct_rdmacm")) return has_rdma_device();
+  const auto is_for = [name](const char* device) { return name.find(device) != name.npos; };
+  return !is_for("_fuse") && !is_for("_rocm") && !is_for("_ze");
+}
+
+const PrivateLibrary& copy_of(const std::string& path);
+
+const char* getenv_for_ucx(const char* name) {
+  for (const auto& [setting, value] : kQuietSettings) {
+    if (setting == name) return value;
+  }
+  return std::getenv(name);
+}
+
+void* dlopen_for_ucx(const char* path, int flags) {
+  if (path == nullptr || !is_part_of_ucx(file_name(path))) return dlopen(path, flags);
+  try {
+    return is_useful(file_name(path)) && file_exists(path) ? copy_of(path).handle() : nullptr;
+  } catch (const std::exception&) {
+    return nullptr;  // UCX does without a module that it cannot load
+  }
+}
+
+// UCX finds its modules and settings from the path of its own file.
+int dladdr_for_ucx(const void* address, Dl_info* info) {
+  const int found = dladdr(address, info);
+  if (found == 0 || info->dli_fname == nullptr) return found;
+  const std::lock_guard lock(copies().mutex);
+  for (const PrivateLibrary& library : copies().libraries) {
+    if (library.path_of_copy() == info->dli_fname) info->dli_fname = library.path().c_str();
+  }
+  return found;
+}
+
+const PrivateLibrary& copy_of(const std::string& path) {
+  const std::lock_guard lock(copies().mutex);
+  std::list<PrivateLibrary>& libraries = copies().libraries;
+  for (const PrivateLibrary& library : libraries) {
+    if (file_name(library.path()) == file_name(path)) return library;
+  }
+  const auto library = libraries.emplace(libraries.end(), path);
+  const auto beside = [&](const std::string& soname) {
+    return is_part_of_ucx(soname) ? &copy_of(parent_folder(path) + "/" + soname) : nullptr;
+  };
+  try {
+    library->load(beside,
+                  {{"getenv", reinterpret_cast<void*>(getenv_for_ucx)},
+                   {"dlopen", reinterpret_cast<void*>(dlopen_for_ucx)},
+                   {"dladdr", reinterpret_cast<void*>(dladdr_for_ucx)}},
+                  kModuleStart);
+  } catch (...) {
+    libraries.erase(library);
+    throw;
+  }
+  return *library;
+}
+
+}  // namespace
+
+const PrivateLibrary& load_private_ucx(const std::string& libucp) {
+  return copy_of(libucp);
+}
+
+}  // namespace dpuo::ucx

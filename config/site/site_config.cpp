@@ -1,0 +1,119 @@
+#include "config/site/site_config.hpp"
+
+#include "common/sys/log.hpp"
+#include "common/text/config_text.hpp"
+#include "common/text/text.hpp"
+#include "config/site/toml_table.hpp"
+
+namespace dpuo {
+namespace {
+
+constexpr uint32_t kMaxTimeoutSeconds = 300;
+
+SshSettings read_ssh(const TomlTable& top) {
+  const TomlTable table =
+      top.table("ssh", {"user", "port", "identity_file", "known_hosts", "command"});
+  SshSettings ssh;
+  ssh.user = table.text("user").value_or(ssh.user);
+  ssh.port = table.port("port").value_or(ssh.port);
+  ssh.identity_file = table.absolute_path("identity_file").value_or("");
+  ssh.known_hosts = table.absolute_path("known_hosts").value_or("");
+  if (table.has("command")) ssh.command = table.texts("command");
+  return ssh;
+}
+
+void read_launcher(const TomlTable& top, SiteConfig& site) {
+  const TomlTable table = top.table("launcher", {"transport", "port", "key_file", "timeout",
+                                                 "topology", "log_level", "keep_logs"});
+  LinkSettings& link = site.link;
+  if (table.one_of("transport", {"agent", "ssh"}) == "ssh") link.transport = Transport::ssh;
+  link.port = table.port("port").value_or(link.port);
+  link.key_file = table.absolute_path("key_file").value_or(link.key_file);
+  link.timeout_s = table.number("timeout", 1, kMaxTimeoutSeconds).value_or(link.timeout_s);
+  link.ssh = read_ssh(top);
+  site.topology_file = table.absolute_path("topology").value_or("");
+  site.keep_logs_hours = table.number("keep_logs", 0, 24 * 365).value_or(site.keep_logs_hours);
+  site.log_levels = lower_case(table.text("log_level").value_or(site.log_levels));
+  table.at("log_level", [&] { check_log_levels(site.log_levels); });
+}
+
+void read_limits(const TomlTable& top, SiteConfig& site) {
+  const TomlTable defaults = top.table("defaults", {"procs", "min_size"});
+  const TomlTable policy =
+      top.table("policy", {"max_procs", "user_share", "default_partitions", "allowed_partitions"});
+  site.procs = defaults.is_word("procs", "auto")
+                   ? kAutoProcs
+                   : defaults.number("procs", 1, kMaxProcs).value_or(site.procs);
+  site.min_size = defaults.size("min_size", 0, uint64_t{1} << 40);
+  site.policy.max_procs = policy.number("max_procs", 1, kMaxProcs)
+                              .value_or(std::max(site.policy.max_procs, site.procs));
+  site.policy.user_share = policy.number("user_share", 1, 100).value_or(site.policy.user_share);
+  site.policy.default_partitions = policy.texts("default_partitions");
+  site.policy.allowed_partitions = policy.texts("allowed_partitions");
+  if (site.procs > site.policy.max_procs) {
+    defaults.refuse("procs", sformat("procs is over max_procs, {}", site.policy.max_procs));
+  }
+}
+
+void read_ports(const TomlTable& table, uint32_t max_procs, Service& service) {
+  service.rank_port = table.port("rank_port").value_or(0);
+  service.peer_port = table.port("peer_port").value_or(0);
+  const uint32_t low = std::min(service.rank_port, service.peer_port);
+  const uint32_t high = std::max(service.rank_port, service.peer_port);
+  if (high == 0 && service.kind == ServiceKind::builtin) return;
+  if (low == 0) {
+    table.refuse("rank_port", sformat("service {} needs rank_port and peer_port", service.name));
+  }
+  if (high - low < max_procs || high + max_procs - 1 > UINT16_MAX) {
+    table.refuse("peer_port", sformat("rank_port and peer_port each need {} free ports upward, one "
+                                      "for each process that max_procs allows",
+                                      max_procs));
+  }
+}
+
+Service read_service(const std::string& name, const TomlTable& table, uint32_t max_procs) {
+  if (!is_service_name(name)) table.refuse("", in_quotes(name) + " is not a service name");
+  Service service{.name = name};
+  if (name == kBuiltinService) {
+    for (const char* key : {"kind", "command", "environment", "timeout"}) {
+      if (table.has(key)) table.refuse(key, "the built-in service takes only its ports");
+    }
+  } else {
+    const bool v1 = table.one_of("kind", {"plain", "v1"}) == "v1";
+    service.kind = v1 ? ServiceKind::v1 : ServiceKind::plain;
+    service.command = table.texts("command");
+    if (service.command.empty() || !service.command.front().starts_with('/')) {
+      table.refuse("command", "command must start with a program's absolute path on the DPU");
+    }
+    service.environment = table.settings("environment");
+    service.timeout_s = table.number("timeout", 1, kMaxTimeoutSeconds).value_or(0);
+  }
+  read_ports(table, max_procs, service);
+  return service;
+}
+
+}  // namespace
+
+SiteConfig SiteConfig::parse(std::string_view content, const std::string& path) {
+  SiteConfig site;
+  const auto read = [&](const TomlTable& top) {
+    read_launcher(top, site);
+    read_limits(top, site);
+    site.ucx = top.settings("ucx");
+    for (const auto& entry : top.named_tables(
+             "service", {"kind", "command", "environment", "rank_port", "peer_port", "timeout"})) {
+      site.services[entry.first] = read_service(entry.first, entry.second, site.policy.max_procs);
+    }
+    site.map = NodeMap::read(top);
+  };
+  TomlTable::parse(content, path,
+                   {"version", "nodes", "launcher", "ssh", "defaults", "policy", "ucx", "service"},
+                   read);
+  return site;
+}
+
+SiteConfig SiteConfig::load(const std::string& path) {
+  return read_config(path, parse);
+}
+
+}  // namespace dpuo

@@ -1,0 +1,359 @@
+"""Turns the benchmarks' raw results into tables.
+
+Usage: figures.py applications FOLDER     the table of contrib/app-benchmark
+       figures.py publish FOLDER PAGE...  rewrites the marked tables of those pages
+       figures.py channel FILE            the table of contrib/channel-benchmark
+       figures.py launch FILE             the tables of contrib/launch-benchmark
+       figures.py quickstart FOLDER       the comparison of contrib/quickstart
+"""
+
+import csv
+import math
+import re
+import statistics
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+Table = list[list[str]]
+Figures = list[float]
+
+# Where each application prints its result.
+RESULT = re.compile(r"^RESULT \d+ (\S+)$|Final checksums +(\S+)|total energy += +(\S+) Ry", re.M)
+ADVICE = re.compile(r"could save at most .* \((\d+)%\)|no gain from offload")
+# Wildcard receives let SuperLU_DIST add in another order in each run.
+TOLERANCE = 1e-10
+MEBIBYTE = 1 << 20
+
+
+def spread(values: Figures, digits: int = 2) -> str:
+    """The median, and the range."""
+    low, middle, high = min(values), statistics.median(values), max(values)
+    return f"{middle:.{digits}f} ({low:.{digits}f}-{high:.{digits}f})"
+
+
+def ratios(ours: Figures, theirs: Figures) -> Figures:
+    return [a / b for a, b in zip(ours, theirs)]
+
+
+def size_name(size: int) -> str:
+    return f"{size // MEBIBYTE} MiB" if size >= MEBIBYTE else f"{size // 1024} KiB"
+
+
+def markdown(table: Table) -> str:
+    rows = [table[0], ["---"] * len(table[0]), *table[1:]]
+    return "".join("| " + " | ".join(cells) + " |\n" for cells in rows)
+
+
+@dataclass(frozen=True)
+class Run:
+    application: str
+    setup: str
+    seconds: float
+    host_bytes: int
+    dpu_bytes: int
+    result: Figures
+    advice: str
+
+
+def read_runs(folder: Path) -> list[Run]:
+    runs = []
+    with open(folder / "runs.csv", newline="") as lines:
+        for application, setup, turn, micros, hosts, dpus in csv.reader(lines):
+            log = folder / f"{application}.{setup}.{turn}.log"
+            text = log.read_text()
+            result = [float("".join(groups)) for groups in RESULT.findall(text)]
+            if not result:
+                sys.exit(f"figures: {log} holds no result")
+            found = ADVICE.search(text)
+            advice = "" if not found else found[1] or "0"
+            runs.append(
+                Run(application, setup, int(micros) / 1e6, int(hosts), int(dpus), result, advice)
+            )
+    return runs
+
+
+def require_one_result(runs: list[Run]) -> None:
+    first = runs[0]
+    for run in runs:
+        if len(run.result) != len(first.result) or not all(
+            math.isclose(a, b, rel_tol=TOLERANCE) for a, b in zip(run.result, first.result)
+        ):
+            sys.exit(
+                f"figures: {run.application} gives {run.result} with {run.setup}, "
+                f"and {first.result} with {first.setup}"
+            )
+
+
+def application_tables(folder: Path) -> dict[str, Table]:
+    times = [["application", "host MPI (s)", "forced eager", "offload", "bytes by DPU"]]
+    advice = [["application", "run with `advise`", "most to gain (%)", "gained (%)"]]
+    runs = read_runs(folder)
+    for name in dict.fromkeys(run.application for run in runs):
+        own = [run for run in runs if run.application == name]
+        require_one_result(own)
+        host, eager, offload, advised = (
+            [run.seconds for run in own if run.setup == setup]
+            for setup in ("host", "eager", "offload", "advise")
+        )
+        by_dpus = sum(run.dpu_bytes for run in own if run.setup == "offload")
+        by_hosts = sum(run.host_bytes for run in own if run.setup == "offload")
+        share = f"{by_dpus / (by_dpus + by_hosts):.0%}" if by_dpus + by_hosts else "not counted"
+        against_host = ratios(offload, host)
+        times.append([name, spread(host), spread(ratios(eager, host)), spread(against_host), share])
+        most = [float(run.advice) for run in own if run.advice]
+        if most:
+            verdict = spread(most, 0) if any(most) else "no gain"
+            gained = spread([100 * (1 - ratio) for ratio in against_host], 0)
+            advice.append([name, spread(ratios(advised, host)), verdict, gained])
+    return {"applications": times, "advice": advice}
+
+
+class Results:
+    """Rows of dpu-offload-bench --csv, each after a label. Equal rows come from repeated runs."""
+
+    OVERLAP = ("alone", "compute", "both", "overlap", "post", "cpu")
+
+    def __init__(self, files: Iterable[Path]) -> None:
+        self.rows: dict[str, list[list[str]]] = defaultdict(list)
+        for file in files:
+            for label, *cells in csv.reader(file.read_text().splitlines()):
+                self.rows[label].append(cells)
+
+    def cases(self, label: str) -> list[tuple[str, int]]:
+        return list(dict.fromkeys((row[0], int(row[1])) for row in self.rows[label]))
+
+    def overlap(self, label: str, case: tuple[str, int], mode: str, figure: str) -> Figures:
+        key = [case[0], str(case[1]), mode]
+        column = len(key) + self.OVERLAP.index(figure)
+        return [float(row[column]) for row in self.rows[label] if row[:3] == key]
+
+    def gain(self, label: str, case: tuple[str, int], figure: str) -> Figures:
+        """The offloaded time over the host MPI's, run by run."""
+        host = self.overlap(label, case, "host", figure)
+        return ratios(self.overlap(label, case, "offload", figure), host)
+
+    def column(self, label: str, index: int, first: str | None = None) -> Figures:
+        return [float(row[index]) for row in self.rows[label] if first in (None, row[0])]
+
+
+def by_case(
+    results: Results, label: str, head: list[str], cells: Callable[[tuple[str, int]], list[str]]
+) -> Table:
+    rows = [[case[0], size_name(case[1]), *cells(case)] for case in results.cases(label)]
+    return [["operation", "size", *head], *rows]
+
+
+def baselines_table(results: Results) -> Table:
+    setups = [("sizes", "host"), ("eager", "host"), ("thread", "host"), ("sizes", "offload")]
+
+    def cells(case: tuple[str, int]) -> list[str]:
+        return [
+            spread([us / 1000 for us in results.overlap(label, case, mode, "both")])
+            for label, mode in setups
+        ]
+
+    head = ["Open MPI (ms)", "forced eager", "MPICH, progress thread", "offload"]
+    return by_case(results, "sizes", head, cells)
+
+
+def operations_table(results: Results) -> Table:
+    def cells(case: tuple[str, int]) -> list[str]:
+        return [
+            spread(results.gain("two", case, "alone")),
+            spread(results.gain("two", case, "both")),
+            spread(results.overlap("two", case, "offload", "overlap"), 0),
+            spread(results.overlap("two", case, "offload", "post"), 0),
+        ]
+
+    return by_case(results, "two", ["alone", "with compute", "overlap (%)", "post (us)"], cells)
+
+
+def ucc_table(results: Results) -> Table:
+    # The benchmark cannot see the UCC front end, and takes those calls for the host MPI's.
+    routes = [("interposer", "offload"), ("ucc", "host")]
+
+    def cells(case: tuple[str, int]) -> list[str]:
+        return [spread(results.overlap(label, case, mode, "overlap"), 1) for label, mode in routes]
+
+    return by_case(results, "ucc", ["MPI interposer (%)", "UCC front end (%)"], cells)
+
+
+def links_table(results: Results, when: str) -> Table:
+    def cells(case: tuple[str, int]) -> list[str]:
+        return [
+            spread(results.gain(f"{when}-{link}", case, figure))
+            for link in ("shaped", "unshaped")
+            for figure in ("alone", "both")
+        ]
+
+    head = ["1 Gbit/s, alone", "with compute", "unshaped, alone", "with compute"]
+    return by_case(results, f"{when}-unshaped", head, cells)
+
+
+def fft_table(results: Results) -> Table:
+    names = {
+        "fft-host": "Open MPI",
+        "fft-poll": "Open MPI, with `MPI_Testall` after each plane",
+        "fft-eager": "Open MPI, forced eager",
+        "fft-thread": "MPICH, progress thread on the second core",
+        "fft-offload": "offload",
+        "fft-always": "offload, `when=always`",
+    }
+    rows = [
+        [name, spread(results.column(label, 3), 0)]
+        for label, name in names.items()
+        if results.rows[label]
+    ]
+    return [["3-D FFT", "time (ms)"], *rows]
+
+
+def costs_table(results: Results) -> Table:
+    table = [["call", "Open MPI", "MPICH"]]
+    labels = ("calls-openmpi", "calls-mpich")
+    for call in dict.fromkeys(row[0] for label in labels for row in results.rows[label]):
+        added = [results.column(label, 3, call) for label in labels]
+        table.append([call, *(spread(values) if values else "" for values in added)])
+    return table
+
+
+def jobs_table(results: Results) -> Table:
+    rows = [
+        [name, *(spread(results.column(label, 1, name), 0) for label in ("job-true", "job-mpi"))]
+        for name in dict.fromkeys(row[0] for row in results.rows["job-mpi"])
+    ]
+    return [["set-up", "`srun true` (ms)", "an MPI job that offloads nothing (ms)"], *rows]
+
+
+def publish(folder: Path, pages: list[Path]) -> None:
+    """A table without results stays as it is."""
+    results = Results(sorted(folder.glob("*.csv")))
+    tables = {
+        "baselines": baselines_table(results),
+        "operations": operations_table(results),
+        "ucc": ucc_table(results),
+        "always": links_table(results, "always"),
+        "faster": links_table(results, "faster"),
+        "fft": fft_table(results),
+        "costs": costs_table(results),
+        "jobs": jobs_table(results),
+    }
+    if (folder / "applications" / "runs.csv").exists():
+        tables |= application_tables(folder / "applications")
+
+    def fill(found: re.Match[str]) -> str:
+        table = tables.get(found[1], [])
+        return f"<!-- {found[1]} -->\n{markdown(table)}<!-- end -->" if table[1:] else found[0]
+
+    for page in pages:
+        text = re.sub(r"<!-- (\w+) -->\n.*?<!-- end -->", fill, page.read_text(), flags=re.S)
+        page.write_text(text)
+
+
+def channel_table(file: Path) -> Table:
+    results = Results([file])
+    table = [["bytes", "polling round trip (us)", "ucx_perftest (us)", "ratio"]]
+    for size in results.rows:
+        ours, theirs = results.column(size, 0), results.column(size, 1)
+        table.append([size, spread(ours, 1), spread(theirs, 1), spread(ratios(ours, theirs))])
+    return table
+
+
+def trimmed_mean(values: Figures) -> float:
+    """Slurm polls, so launch times come in steps, between which a median would jump."""
+    cut = (len(values) + 4) // 8
+    end = len(values) - cut
+    return statistics.mean(sorted(values)[cut:end])
+
+
+def launch_tables(file: Path) -> list[Table]:
+    """A row is a label, the number of the command in its race, and microseconds."""
+    results = Results([file])
+
+    def times(label: str, command: int) -> Figures:
+        return [micros / 1000 for micros in results.column(label, 1, str(command))]
+
+    def cell(values: Figures) -> str:
+        return f"{trimmed_mean(values):.1f} ({min(values):.1f}-{max(values):.1f})"
+
+    def compared(name: str, baseline: Figures, ours: Figures) -> list[str]:
+        ratio = trimmed_mean(ours) / trimmed_mean(baseline)
+        return [name, cell(baseline), cell(ours), f"{ratio:.2f}"]
+
+    jobs = [["2 nodes", "plain (ms)", "with offload (ms)", "ratio"]]
+    unused = [["a job without offload, against", "baseline (ms)", "with our plugin (ms)", "ratio"]]
+    sizes = [["nodes", "transport", "plain (ms)", "with offload (ms)", "added per node (ms)"]]
+    idle = [["daemon", "CPU over 10 s (% of a core)", "resident (MiB)"]]
+    configs = [["launch with 10,000 hosts as", "one host (ms)", "10,000 (ms)", "ratio"]]
+    checks = [["config check", "hosts", "time (ms)", "peak memory (MiB)"]]
+    for label in results.rows:
+        if label == "idle":
+            busy_ns, resident_kib = map(int, results.rows[label][0])
+            percent = 100 * busy_ns / 10e9
+            idle.append(["after a collective", f"{percent:.3f}", f"{resident_kib / 1024:.1f}"])
+            continue
+        first, second, third = (times(label, command) for command in (1, 2, 3))
+        match label.split(":"):
+            case ["job", transport]:
+                jobs.append(compared(f"whole job, {transport}", first, second))
+            case ["step", transport]:
+                jobs.append(compared(f"later step, {transport}", first, second))
+            case ["unused"]:
+                unused.append(compared("an empty plugin", second, third))
+                unused.append(compared("no plugin", first, third))
+            case ["nodes", nodes, transport]:
+                added = (trimmed_mean(second) - trimmed_mean(first)) / int(nodes)
+                sizes.append([nodes, transport, cell(first), cell(second), f"{added:.1f}"])
+            case ["config"]:
+                configs.append(compared("one range", first, second))
+                configs.append(compared("10,000 tables", first, third))
+            case ["check", form, hosts]:
+                (peak_kib,) = results.column(label, 1, "memory")
+                checks.append([form, hosts, cell(first), f"{peak_kib / 1024:.0f}"])
+            case _:
+                sys.exit(f"figures: {file} has a row of unknown kind: {label}")
+    return [table for table in (jobs, unused, sizes, idle, configs, checks) if table[1:]]
+
+
+def quickstart_text(folder: Path) -> str:
+    results = Results([folder / "overlap.csv"])
+    lines = [
+        f"{'':10}{'overlap (%)':>24}{'time alone (ms)':>24}{'with compute (ms)':>24}",
+        f"{'block':>10}" + f"{'without':>12}{'with DPUs':>12}" * 3,
+    ]
+    for case in results.cases("offload"):
+        line = f"{case[1] // 1024:6} KiB"
+        for figure, unit, digits in (("overlap", 1, 0), ("alone", 1000, 1), ("both", 1000, 1)):
+            for label, mode in (("plain", "host"), ("offload", "offload")):
+                values = results.overlap(label, case, mode, figure)
+                if not values:
+                    sys.exit("figures: nothing was offloaded")
+                line += f"{values[0] / unit:12.{digits}f}"
+        lines.append(line)
+    runs = read_runs(folder)
+    require_one_result(runs)
+    plain, offloaded = (run.seconds for run in runs)
+    lines.append(f"PETSc's CG solver: {plain:.1f} s without, {offloaded:.1f} s with DPUs")
+    return "\n".join(lines) + "\n"
+
+
+def main() -> None:
+    match sys.argv[1:]:
+        case ["applications", folder]:
+            print(*map(markdown, application_tables(Path(folder)).values()), sep="\n", end="")
+        case ["publish", folder, *pages]:
+            publish(Path(folder), [Path(page) for page in pages])
+        case ["channel", file]:
+            print(markdown(channel_table(Path(file))), end="")
+        case ["launch", file]:
+            print(*map(markdown, launch_tables(Path(file))), sep="\n")
+        case ["quickstart", folder]:
+            print(quickstart_text(Path(folder)), end="")
+        case _:
+            sys.exit(__doc__)
+
+
+if __name__ == "__main__":
+    main()

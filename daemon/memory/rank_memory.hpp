@@ -1,0 +1,57 @@
+#pragma once
+
+#include "common/ucx/memory.hpp"
+#include "daemon/engine/executor.hpp"
+#include "daemon/links/link.hpp"
+#include "daemon/memory/memory_requests.hpp"
+
+namespace dpuo::daemon {
+
+// The daemon's way into one rank's memory.
+class RankMemory {
+ public:
+  RankMemory(Link& link, Executor& executor, ucx::Worker& worker, const OpenMemory& request,
+             uint64_t cookie, uint32_t rank);
+
+  // Copies the first half of the probe window to the second. The link wakes when that is over.
+  void start_probe();
+  // The probe's result, once.
+  std::optional<bool> take_probe_result() { return std::exchange(probe_result_, std::nullopt); }
+
+  // Null for an empty window, and for one that the rank's thread serves.
+  [[nodiscard]] std::unique_ptr<ucx::RemoteKey> unpack(const Window& window) const;
+  void get(uint64_t address, const ucx::RemoteKey* key, std::span<char> into, Chunk& chunk);
+  void put(uint64_t address, const ucx::RemoteKey* key, std::span<const char> from, Chunk& chunk);
+  // Finishes the puts so far, all with one flush.
+  void flush();
+  void take_reply(const MemoryHeader& header, const ucx::Arrival& arrival);
+  [[nodiscard]] ucs_status_t status() const { return endpoint_ ? endpoint_->status() : UCS_OK; }
+  [[nodiscard]] bool is_direct() const { return path_ != MemoryPath::thread; }
+  [[nodiscard]] ucx::Endpoint* network_endpoint() const {
+    return path_ == MemoryPath::shared_memory ? nullptr : endpoint_.get();
+  }
+
+  // Cancels all transfers. The worker must be drained before this object is destroyed.
+  void disconnect();
+
+ private:
+  void read(std::span<char> into, uint64_t address, const ucx::RemoteKey* key,
+            ucx::Completion done);
+  void write(std::span<const char> from, uint64_t address, const ucx::RemoteKey* key,
+             ucx::Completion done);
+  bool probe_goes_on(ucs_status_t status);
+
+  Link& link_;
+  Executor& executor_;
+  MemoryPath path_;
+  MemoryRequests requests_;
+  std::unique_ptr<ucx::Endpoint> endpoint_;
+  std::vector<Chunk*> unflushed_;
+  uint64_t probe_address_;
+  std::unique_ptr<ucx::RemoteKey> probe_key_;
+  std::array<char, 8> probe_bytes_{};
+  bool probe_reads_or_writes_ = false;
+  std::optional<bool> probe_result_;
+};
+
+}  // namespace dpuo::daemon

@@ -1,0 +1,90 @@
+#include "launcher/host/admission.hpp"
+
+#include "common/sys/crypto.hpp"
+#include "common/sys/file.hpp"
+#include "common/sys/log.hpp"
+#include "common/sys/proc_info.hpp"
+#include "common/text/text.hpp"
+#include "launcher/host/job_end.hpp"
+#include "launcher/host/places.hpp"
+
+namespace dpuo::launcher {
+namespace {
+
+constexpr size_t kMaxInstancesOfJob = 8;
+
+std::vector<Claim> held_places(const JobTable& table) {
+  std::vector<Claim> held;
+  for (const auto& entry : table.jobs) {
+    const Job& job = *entry.second;
+    for (const auto& instance : job.instances) {
+      held.push_back({job.uid, !job.deferred.contains(instance.first)});
+    }
+  }
+  return held;
+}
+
+}  // namespace
+
+std::shared_ptr<Job> admit_job(JobTable& table, const Step& step) {
+  if (std::shared_ptr<Job> job = table.find(step.job)) {
+    job->gid = step.gid;
+    if (job->partition != step.partition || job->nodes != step.job_nodes) {
+      job->partition = step.partition;
+      job->nodes = step.job_nodes;
+      save_job(*job);
+    }
+    return job;
+  }
+  const auto job = std::make_shared<Job>(Job{.id = step.job,
+                                             .uid = step.uid,
+                                             .gid = step.gid,
+                                             .probe = step.caller == Caller::probe,
+                                             .started = timestamp(),
+                                             .slurm_conf = step.slurm_conf,
+                                             .partition = step.partition,
+                                             .nodes = step.job_nodes,
+                                             .slurm_check = kSlurmCheckInterval});
+  try {
+    save_job(*job);
+  } catch (const Error&) {
+    remove_tree(job_folder(job->id));
+    throw;
+  }
+  return table.jobs[job->id] = job;
+}
+
+std::shared_ptr<HeldInstance> admit_instance(const JobTable& table, Job& job, const Step& step,
+                                             const SiteConfig& site, const Plan& plan,
+                                             pid_t sender) {
+  if (const auto entry = job.instances.find(plan.name); entry != job.instances.end()) {
+    return entry->second;
+  }
+  if (job.instances.size() >= kMaxInstancesOfJob) {
+    fail(Errc::invalid, "a job can have {} different sets of daemons on a node, and this one has",
+         kMaxInstancesOfJob);
+  }
+  check_place(held_places(table), {job.uid, step.asked}, site.policy.user_share);
+  auto instance = std::make_shared<HeldInstance>(HeldInstance{.name = plan.name,
+                                                              .service = plan.service->name,
+                                                              .secret = random_bytes(kKeyBytes),
+                                                              .origin = settled(step, plan)});
+  if (plan.step_owned || job.probe) {
+    const auto owner = process_info(sender);
+    if (!owner) fail(Errc::closed, "the step has ended");
+    instance->owner_pid = owner->pid;
+    instance->owner_started = owner->started;
+  }
+  for (const SiteDpu& dpu : plan.node->dpus) {
+    instance->placements.push_back({.agent = {dpu.name, dpu.control, site.link},
+                                    .fabric = dpu.fabric,
+                                    .id = to_hex(random_bytes(12)),
+                                    .crashes_on_exit = plan.step_owned,
+                                    .contacted = false});
+  }
+  // On disk before any daemon starts, so that no crash of ours can lose one.
+  save_instance(job, *instance);
+  return job.instances[plan.name] = instance;
+}
+
+}  // namespace dpuo::launcher

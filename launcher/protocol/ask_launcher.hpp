@@ -1,0 +1,14 @@
+#pragma once
+
+#include "common/wire/message.hpp"
+
+namespace dpuo::launcher {
+
+// Only root can reach it.
+inline constexpr const char* kLauncherSocket = "/run/dpu-offload/launcher.sock";
+
+// Sends one request and returns its answer. `program` is the dpu-offload command, which is started
+// as the launcher if none runs.
+Frame ask_launcher(const std::string& program, const Frame& request, Deadline deadline);
+
+}  // namespace dpuo::launcher

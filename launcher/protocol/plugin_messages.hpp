@@ -1,0 +1,143 @@
+#pragma once
+
+#include "common/wire/message.hpp"
+#include "config/job/node_setup.hpp"
+
+// What the plugin asks of the launcher, one request a connection. Any can be repeated, and any can
+// be answered by a Failure. A step's start is:
+//
+//   slurmstepd   AskNeeds       what must Slurm be asked?
+//   slurmstepd   BeginStep      decide; the daemons start while Slurm prepares the tasks
+//   each task    AwaitDaemons   where are they?
+//
+// No message holds a pid, since slurmstepd may be in a PID namespace of its job's.
+// Types 101 to 103 were those of release 1.0.0.
+namespace dpuo::launcher {
+
+enum class Caller : uint8_t {
+  prolog,
+  batch_step,
+  step,
+  mpirun_step,  // holds mpirun's proxies, not the ranks themselves
+  probe,        // `dpu-offload doctor`, with a job id of its own making
+};
+
+// Who wants daemons, and which.
+struct Step {
+  std::string config_path;
+  std::string slurm_conf;  // for asking Slurm about the job later
+  Caller caller = Caller::step;
+  uint32_t job = 0;
+  uint32_t id = 0;
+  uint32_t uid = 0;
+  uint32_t gid = 0;
+  std::string options;
+  bool asked = false;  // false: on only by the site's default
+  // From Slurm itself, never from the job's environment; empty where not needed.
+  std::string partition;
+  std::string job_nodes;
+  std::string step_nodes;
+  uint32_t ranks = 0;  // on this node, for procs=auto; 0 if unknown
+  void fields(auto& io) {
+    io(config_path, slurm_conf, caller, job, id, uid, gid, options, asked, partition, job_nodes,
+       step_nodes);
+    io.appended(ranks);
+  }
+};
+
+// The answer is Needs.
+struct AskNeeds {
+  static constexpr uint16_t kType = 106;
+  Step step;
+  void fields(auto& io) { io(step); }
+};
+
+// Each costs a call to Slurm's controller, so it is made only where the site's config needs it.
+struct Needs {
+  static constexpr uint16_t kType = 107;
+  bool job_facts = false;  // partition and job_nodes
+  bool step_nodes = false;
+  void fields(auto& io) { io(job_facts, step_nodes); }
+};
+
+// The answer is a Decision, and comes before the daemons are started or checked.
+struct BeginStep {
+  static constexpr uint16_t kType = 108;
+  Step step;
+  void fields(auto& io) { io(step); }
+};
+
+enum class Outcome : uint8_t {
+  start,
+  off,       // the site's policy leaves this job alone
+  not_here,  // the step runs, but without daemons on this node
+  deferred,  // the daemons start when a rank needs them
+  advise,    // the ranks only measure
+};
+
+struct Decision {
+  static constexpr uint16_t kType = 109;
+  Outcome outcome = Outcome::off;
+  std::string reason;   // for not_here
+  std::string options;  // with the site's defaults filled in
+  bool min_size_is_builtin = false;
+  bool step_owned = false;  // the daemons end with the sender of BeginStep
+  std::string folder;       // the ranks' files; it also names the daemons in later requests
+  uint32_t wait_s = 0;      // the longest that starting can take
+  void fields(auto& io) {
+    io(outcome, reason, options, min_size_is_builtin, step_owned, folder, wait_s);
+  }
+};
+
+// After Outcome::start. The answer is Daemons, once they serve.
+struct AwaitDaemons {
+  static constexpr uint16_t kType = 112;
+  uint32_t job = 0;
+  std::string folder;
+  void fields(auto& io) { io(job, folder); }
+};
+
+struct Daemons {
+  static constexpr uint16_t kType = 113;
+  NodeSetup node;
+  std::string dpu_list;
+  void fields(auto& io) { io(node, dpu_list); }
+};
+
+// The prolog's whole start, in which the launcher asks Slurm itself. The answer is Done.
+struct PrepareJob {
+  static constexpr uint16_t kType = 114;
+  Step step;
+  void fields(auto& io) { io(step); }
+};
+
+// Stops daemons that belong to one step. The answer is Done.
+struct StopDaemons {
+  static constexpr uint16_t kType = 115;
+  uint32_t job = 0;
+  std::string folder;
+  void fields(auto& io) { io(job, folder); }
+};
+
+// The answer is Done.
+struct EndJob {
+  static constexpr uint16_t kType = 104;
+  uint32_t job = 0;
+  void fields(auto& io) { io(job); }
+};
+
+// Asked when a task has failed. The answer is Done, or a Failure that tells what befell the
+// daemons.
+struct CheckDaemons {
+  static constexpr uint16_t kType = 105;
+  uint32_t job = 0;
+  std::string folder;
+  void fields(auto& io) { io(job, folder); }
+};
+
+// It exists for as long as the launcher holds the job.
+inline std::string job_folder(uint32_t job) {
+  return std::string(kJobsFolder) + "/" + std::to_string(job);
+}
+
+}  // namespace dpuo::launcher

@@ -1,0 +1,124 @@
+#!/usr/bin/env bats
+# when=faster, advise, the report and the accounts by program.
+# shellcheck disable=SC2317  # for_each_mpi calls the functions named check
+
+load helpers
+load helpers/mpi
+
+setup_file() {
+  cluster_up --plugin-args default=advise
+  allow_ssh root root node1 node2
+}
+
+# report_has FILTER: about the JSON of the last job.
+report_has() { jq -e "$1" "$SHARE/report.json" >/dev/null || fail "not $1:" "$(cat "$SHARE/report.json")"; }
+
+@test "both routes are tried, for collectives and messages, and the report tells the result" {
+  check() {
+    mpi_cases '-N2 --dpu-offload=report,report-file=report.json' 2 many_exchanges many_messages
+    assert_output '^dpu-offload: learned for MPI_Ialltoall from 128 KiB: keep the (DPU|host); a call lost'
+    assert_output '^dpu-offload: learned for messages from 1 MiB: keep the (DPU|host); a call lost'
+    # Either 7 trial calls on the host, or all but 21, and alike on both ranks.
+    assert_output 'MPI_Ialltoall +host +(14|78)  the host MPI was faster, or on trial$'
+    report_has '.inter_node_bytes == 2 * 60 * (128 + 1024) * 1024'
+    report_has '.offloaded_bytes > 0 and .offloaded_bytes < .inter_node_bytes'
+  }
+  for_each_mpi check
+}
+
+@test "when=always takes the DPU every time, and so do sums of floats" {
+  check() {
+    mpi_cases '-N2 --dpu-offload=when=always,report' 2 many_exchanges many_messages
+    assert_equal "${lines[2]}" 'dpu-offload: 100% of the 135 MiB between nodes was offloaded'
+    assert_operations $((60 * 6)) 1024
+    mpi_cases '-N2 --dpu-offload' 2 many_float_sums
+    assert_operations 120 1024
+  }
+  for_each_mpi check
+}
+
+@test "a rank that posts far ahead of another waits for no vote" {
+  check() {
+    mpi_cases '-N2 --dpu-offload' 2 far_ahead
+    assert_operations $((2 * (60 - 7))) 1024
+  }
+  for_each_mpi check
+}
+
+@test "random programs give the host MPI's results while routes change" {
+  check() {
+    local program
+    for program in random_program random_messages; do
+      rm -f "$SHARE"/{host,dpu}.*
+      user srun "$PMI" -N2 -n4 --dpu-offload=off "$program.$MPI" 2 30 host
+      run -0 user srun "$PMI" -N2 -n4 --dpu-offload=min-size=4K,blocking=on,report "$program.$MPI" 2 30 dpu
+      diff <(cat "$SHARE"/host.*) <(cat "$SHARE"/dpu.*)
+    done
+    assert_output 'the host MPI was faster, or on trial$'
+  }
+  for_each_mpi check
+}
+
+@test "advise needs no DPU, and finds the time between a post and its wait" {
+  sandbox service node1-bf stop agent
+  check() {
+    mpi_cases '-N2 --dpu-offload=advise,report-file=report.json' 2 idle_between_post_and_wait
+    assert_output '^dpu-offload: 100% of the 2 MiB between nodes could be offloaded$'
+    assert_output '^dpu-offload: +MPI_Isend +2 +2 MiB +1 MiB +[0-9.]+ m?s +[0-9.]+ m?s$'
+    [[ ${lines[-1]} =~ offload\ could\ save\ at\ most.*Try\ --dpu-offload\.$ ]]
+    report_has '.version == 1 and .inter_node_bytes == 2097152 and .offloaded_bytes == 0'
+    report_has '.seconds_to_gain > 0 and .seconds_to_gain < .seconds'
+    assert_equal "$(daemon_pids node2-bf)" ''
+  }
+  for_each_mpi check
+  sandbox service node1-bf start agent
+}
+
+@test "advise says why it cannot help, with true reasons, and sees calls that are never offloaded" {
+  MPI=mpich PMI=--mpi=pmi2
+  mpi_cases '-N2 --dpu-offload=advise' 2 nothing_to_overlap
+  assert_output 'no gain from offload: 9[0-9]% of the bytes between nodes are in blocking collectives'
+  assert_output 'MPI_Alltoall +host +2 +smaller than min-size$'
+  assert_output 'MPI_Alltoall +host +2 +blocking, and blocking=off$'
+  assert_output 'MPI_Scan +2 +1 KiB +1 KiB '
+  assert_output 'MPI_Put +2 +8 KiB +4 KiB '
+  mpi_cases '-N1 --dpu-offload=advise' 2 idle_between_post_and_wait
+  assert_output 'no gain from offload: all ranks run on one node'
+}
+
+@test "a job that asked and offloaded nothing is told so, and a file that cannot be written is named" {
+  MPI=mpich PMI=--mpi=pmi2
+  mpi_cases '-N2 --dpu-offload' 2 nothing_to_overlap
+  assert_lines 1 '^dpu-offload: '
+  assert_output '^dpu-offload: nothing was offloaded in this run'
+  mpi_cases '-N2 --dpu-offload=report-file=/no/such/file' 2 exchange
+  assert_lines 1 '^dpu-offload: '
+  assert_output '^dpu-offload: cannot write the report to /no/such/file: .*no such file'
+}
+
+@test "default=advise is silent, and usage sums its records by program and user" {
+  need_pmix
+  user cp "$PREFIX/tests/bin/mpi_cases.openmpi" solver
+  for name in alice alice bob; do
+    run -0 user --user $name srun --mpi=pmix -N2 ./solver idle_between_post_and_wait
+    assert_equal "$output" 'idle_between_post_and_wait: ok on 2 ranks'
+  done
+  sums_are_right() {
+    assert_equal "$(on node1 dpu-offload usage --json |
+      jq -c '[.usage[] | select(.program == "solver") | [.user, .runs, .inter_node_bytes, .seconds_to_gain > 0]] | sort')" \
+      '[["alice",2,4194304,true],["bob",1,2097152,true]]'
+  }
+  wait_until 20 sums_are_right
+  run -0 on node1 dpu-offload usage
+  assert_output '^solver +alice +2 +2 +[0-9.]+ s +0 B +2 +4 MiB +[0-9.]+ s$'
+  run -0 on login dpu-offload usage --hosts 'node[1-2]'
+  assert_output '^solver +bob +1 +1 '
+}
+
+@test "usage reads the first release's records, and names a line that is none" {
+  printf '%s\r\n' '{"version":1,"job":7,"user":"alice","uid":61001,"node":"node1","dpus":["node1-bf"],"services":["builtin"],"start":"2030-01-31T12:00:00.000Z","end":"2030-01-31T12:00:01.000Z","operations":1,"bytes":4096,"network_bytes":2048,"cpu_seconds":0.01,"failures":0}' \
+    '' '{"job":' >"$SHARE/old.jsonl"
+  run -1 user dpu-offload usage old.jsonl
+  assert_output '^\(unknown\) +alice +1 +0 +0.0 s +2 KiB +0 +- +-$'
+  assert_output '^dpu-offload: old.jsonl:3: '
+}

@@ -1,0 +1,80 @@
+// Programs for when=faster and advise.
+#include <unistd.h>
+
+#include <list>
+
+#include "tests/mpi/support.hpp"
+
+namespace dpuo::test {
+namespace {
+
+constexpr int kRounds = 60;
+
+void exchange_messages(int salt, int pause_us) {
+  const Ints out = message(kMebibyte, salt);
+  Ints in(kMebibyte);
+  std::vector<MPI_Request> requests(2);
+  const int size = size_of();
+  MPI_Irecv(in.data(), kMebibyte, MPI_INT, (rank_in() + size - 1) % size, 0, MPI_COMM_WORLD,
+            requests.data());
+  MPI_Isend(out.data(), kMebibyte, MPI_INT, (rank_in() + 1) % size, 0, MPI_COMM_WORLD,
+            &requests[1]);
+  usleep(pause_us);
+  MPI_Waitall(2, requests.data(), MPI_STATUSES_IGNORE);
+  EXPECT(in == out);
+}
+
+}  // namespace
+
+MPI_CASE(many_exchanges) {
+  for (int salt = 0; salt < kRounds; ++salt) Exchange(MPI_COMM_WORLD, kLarge, salt).run();
+}
+
+MPI_CASE(many_messages) {
+  for (int salt = 0; salt < kRounds; ++salt) exchange_messages(salt, 0);
+}
+
+MPI_CASE(many_float_sums) {
+  for (int round = 0; round < kRounds; ++round) {
+    std::vector<float> sums(kLarge, 1);
+    MPI_Request request = MPI_REQUEST_NULL;
+    MPI_Iallreduce(MPI_IN_PLACE, sums.data(), kLarge, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD, &request);
+    wait(&request);
+    EXPECT(sums.back() == static_cast<float>(size_of()));
+  }
+}
+
+// Rank 1 posts nothing until rank 0 has posted all.
+MPI_CASE(far_ahead) {
+  std::list<Exchange> all;
+  std::vector<MPI_Request> requests(kRounds);
+  if (rank_in() == 1) MPI_Recv(nullptr, 0, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  for (int salt = 0; salt < kRounds; ++salt) {
+    all.emplace_back(MPI_COMM_WORLD, kLarge, salt).post(&requests[salt]);
+  }
+  if (rank_in() == 0) MPI_Send(nullptr, 0, MPI_INT, 1, 0, MPI_COMM_WORLD);
+  MPI_Waitall(kRounds, requests.data(), MPI_STATUSES_IGNORE);
+  for (const Exchange& one : all) EXPECT(one.arrived());
+}
+
+// Each rank sleeps for 0.2 s between its posts and its wait, and rank 0 then waits 0.5 s more.
+MPI_CASE(idle_between_post_and_wait) {
+  if (rank_in() == 1) usleep(500'000);
+  exchange_messages(0, 200'000);
+}
+
+MPI_CASE(nothing_to_overlap) {
+  Ints out(static_cast<size_t>(kLarge) * size_of());
+  Ints in(out.size());
+  MPI_Alltoall(out.data(), kLarge, MPI_INT, in.data(), kLarge, MPI_INT, MPI_COMM_WORLD);
+  MPI_Alltoall(out.data(), 1, MPI_INT, in.data(), 1, MPI_INT, MPI_COMM_WORLD);
+  MPI_Scan(out.data(), in.data(), 256, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+  MPI_Win window = MPI_WIN_NULL;
+  MPI_Win_create(in.data(), 4096, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &window);
+  MPI_Win_fence(0, window);
+  MPI_Put(out.data(), 4096, MPI_BYTE, 1 - rank_in(), 0, 4096, MPI_BYTE, window);
+  MPI_Win_fence(0, window);
+  MPI_Win_free(&window);
+}
+
+}  // namespace dpuo::test
