@@ -18,8 +18,7 @@ Runtime::Runtime(std::unique_ptr<client::Session> started, std::vector<uint32_t>
       datatypes(self, facts.threaded),
       landings(facts.threaded),
       requests(world, facts.threaded),
-      report(std::move(wishes), facts.threaded),
-      votes(facts.threaded) {
+      report(std::move(wishes), facts.threaded) {
   if (!session) return;
   recovery.emplace(*session, world, rules.must_survive, facts.threaded);
   stalls.emplace(*session);

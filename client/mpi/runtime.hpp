@@ -3,7 +3,6 @@
 #include "client/mpi/buffers/datatype.hpp"
 #include "client/mpi/policy/landings.hpp"
 #include "client/mpi/policy/route.hpp"
-#include "client/mpi/policy/votes.hpp"
 #include "client/mpi/recovery/recovery.hpp"
 #include "client/mpi/recovery/stalls.hpp"
 #include "client/mpi/report/report.hpp"
@@ -53,7 +52,6 @@ struct Runtime {
   Landings landings;
   Requests requests;
   Report report;
-  Votes votes;
   std::optional<Recovery> recovery;  // these two come with the session
   std::optional<Stalls> stalls;
   std::atomic<uint64_t> bufferable_bytes = 0;  // see Sender

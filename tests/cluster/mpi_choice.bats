@@ -13,13 +13,11 @@ setup_file() {
 # report_has FILTER: about the JSON of the last job.
 report_has() { jq -e "$1" "$SHARE/report.json" >/dev/null || fail "not $1:" "$(cat "$SHARE/report.json")"; }
 
-@test "both routes are tried, for collectives and messages, and the report tells the result" {
+@test "both routes are tried, for messages, and the report tells the result" {
   check() {
     mpi_cases '-N2 --dpu-offload=report,report-file=report.json' 2 many_exchanges many_messages
-    assert_output '^dpu-offload: learned for MPI_Ialltoall from 128 KiB: keep the (DPU|host); a call lost'
     assert_output '^dpu-offload: learned for messages from 1 MiB: keep the (DPU|host); a call lost'
-    # Either 7 trial calls on the host, or all but 21, and alike on both ranks.
-    assert_output 'MPI_Ialltoall +host +(14|78)  the host MPI was faster, or on trial$'
+    assert_output 'MPI_Ialltoall +DPU +120 '
     report_has '.inter_node_bytes == 2 * 60 * (128 + 1024) * 1024'
     report_has '.offloaded_bytes > 0 and .offloaded_bytes < .inter_node_bytes'
   }
@@ -37,11 +35,16 @@ report_has() { jq -e "$1" "$SHARE/report.json" >/dev/null || fail "not $1:" "$(c
   for_each_mpi check
 }
 
-@test "a rank that posts far ahead of another waits for no vote" {
+@test "a rank that posts far ahead of another waits for nobody" {
   check() {
     mpi_cases '-N2 --dpu-offload' 2 far_ahead
-    assert_operations $((2 * (60 - 7))) 1024
+    assert_operations $((2 * 60)) 1024
   }
+  for_each_mpi check
+}
+
+@test "small collectives on a communicator that is then freed leave nothing pending" {
+  check() { mpi_cases '-N2 --dpu-offload' 4 free_after_small_collectives; }
   for_each_mpi check
 }
 

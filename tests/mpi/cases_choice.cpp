@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include <list>
+#include <numeric>
 
 #include "tests/mpi/support.hpp"
 
@@ -55,6 +56,27 @@ MPI_CASE(far_ahead) {
   if (rank_in() == 0) MPI_Send(nullptr, 0, MPI_INT, 1, 0, MPI_COMM_WORLD);
   MPI_Waitall(kRounds, requests.data(), MPI_STATUSES_IGNORE);
   for (const Exchange& one : all) EXPECT(one.arrived());
+}
+
+MPI_CASE(free_after_small_collectives) {
+  const int own = rank_in();
+  const Ints ones(size_of(), 1);
+  Ints places(ones.size());
+  std::iota(places.begin(), places.end(), 0);
+  for (int calls = 18; calls < 24; ++calls) {
+    MPI_Comm comm = MPI_COMM_NULL;
+    MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+    Ints got(ones.size());
+    for (int call = 0; call < calls; ++call) {
+      MPI_Request request = MPI_REQUEST_NULL;
+      MPI_Igatherv(&own, 1, MPI_INT, got.data(), ones.data(), places.data(), MPI_INT, 0, comm,
+                   &request);
+      wait(&request);
+    }
+    EXPECT(own != 0 || got == places);
+    MPI_Comm_free(&comm);
+    MPI_Barrier(MPI_COMM_WORLD);
+  }
 }
 
 // Each rank sleeps for 0.2 s between its posts and its wait, and rank 0 then waits 0.5 s more.

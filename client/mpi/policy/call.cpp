@@ -127,24 +127,9 @@ Route route_of_unknown(MPI_Comm comm) {
   return size_of(comm) == 1 ? Route::single_rank : Route::unknown_communicator;
 }
 
-// Their bits are promised to be the same in every run, so they keep one route.
-bool reduces_floats(const Call& call) {
-  if (!call.traits().reduces) return false;
-  const Element element = to_element(call.recv.type, call.op).value();
-  return element == Element::f32 || element == Element::f64 || element == Element::c32 ||
-         element == Element::c64;
-}
-
-// What when=faster and a failure make of a call. Both choose alike on all ranks.
-void reconsider(Choice& choice, const Call& call, uint64_t largest) {
+// What a failure makes of a call, alike on all ranks.
+void reconsider(Choice& choice) {
   Communicator& comm = *choice.comm;
-  const bool is_large = choice.route == Route::dpu;
-  if (choice.is_split || (is_large && !reduces_floats(call))) {
-    const Faster::Turn turn =
-        comm.faster.take_collective(call.kind, call.form, choice.is_split ? 0 : largest, is_large);
-    choice.series = turn.series;
-    if (!turn.takes_dpu) choice = {is_large ? Route::slower : choice.route, &comm, choice.sequence};
-  }
   // A pairwise kind stays split, since ranks with small blocks may never hear of a failure.
   if (choice.route == Route::dpu && !choice.is_split &&
       comm.handover.gives_to_host(choice.sequence)) {
@@ -225,7 +210,7 @@ Choice choose_route(Call& call) {
   choice.is_split = traits.sizes == Sizes::pairwise && !rules.advises &&
                     (call.form != Form::blocking || rules.blocking) &&
                     (route == Route::dpu || route == Route::small);
-  reconsider(choice, call, std::max(send, recv));
+  reconsider(choice);
   if (choice.route != Route::dpu) {
     comm->ledger->settle(sequence);
   } else if (traits.send == Shape::each_neighbor && comm->neighbors().repeats_a_source) {

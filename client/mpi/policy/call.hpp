@@ -30,7 +30,6 @@ struct Choice {
   // A pairwise kind in which some rank may be using the DPU. Every rank then makes the host MPI's
   // call too, for its small blocks.
   bool is_split = false;
-  Series* series = nullptr;              // under when=faster
   Communicator* refusable_on = nullptr;  // of an invalid call that has taken a sequence number
 };
 

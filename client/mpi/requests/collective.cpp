@@ -31,12 +31,10 @@ Collective::Collective(const Call& call, const Choice& choice)
       route_(choice.route),
       has_host_part_(route_ != Route::dpu || choice.is_split),
       id_{0, choice.sequence},
-      series_(choice.series),
       handover_(comm, choice.sequence) {
   if (route_ == Route::dpu) {
     id_.group = comm.group().id;
     sent_to_other_nodes_ = traffic_of(call, comm, route_).sent_by_route;
-    if (series_ != nullptr) ++series_->on_dpu;
     try {
       prepare_in_place_or_copied([this](bool copies) { prepare_dpu_part(copies); });
     } catch (const std::exception& error) {
@@ -227,7 +225,6 @@ void Collective::look_into_stall() {
 void Collective::follow_root_to_host() {
   on_dpu_ = nullptr;
   route_ = Route::small;
-  if (series_ != nullptr) comm.faster.take_back_turn(*series_);
   const Region& region = (call_.kind == Kind::gather ? send_ : recv_)->region();
   const Elements own(region.pieces.front().count, region.pieces.front().type->handle());
   const auto call = [&](auto blocking, auto non_blocking, auto... buffers) {
@@ -254,7 +251,6 @@ bool Collective::advance() {
   if (on_dpu_ || on_host_ != MPI_REQUEST_NULL) return false;
 
   if (call_.form != Form::persistent) dpu_part_ = {};
-  if (series_ != nullptr && planned_ == Route::dpu) --series_->on_dpu;
   if (redo_ && redo_->is_truncated()) fail_with(MPI_ERR_TRUNCATE);
   const bool lost = route_ == Route::dpu && (redo_ || error() != MPI_SUCCESS);
   redo_.reset();

@@ -55,7 +55,6 @@ class Collective final : public Activity {
   std::optional<ByteView> recv_;
   uint64_t dpu_bytes_ = 0;
   uint64_t sent_to_other_nodes_ = 0;
-  Series* series_;
   std::optional<SmallBlocks> small_blocks_;
   std::shared_ptr<client::Description> description_;
   DpuPart dpu_part_;

@@ -61,7 +61,6 @@ void end_messages(Runtime& runtime) {
 int stop(MPI_Comm /*comm*/, int /*key*/, void* /*value*/, void* /*extra*/) {
   Runtime& runtime = *active;
   try {
-    while (!runtime.votes.all_counted()) runtime.requests.poll_background();
     if (runtime.session) {
       runtime.stalls->stop();
       if (runtime.rules.p2p) end_messages(runtime);
