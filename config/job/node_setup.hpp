@@ -16,6 +16,9 @@ inline constexpr const char* kSecretFileName = "secret";      // readable by the
 inline constexpr const char* kCardsFileName = "cards";        // the DPUs' `pci` keys, one a line
 inline constexpr const char* kDeferredFileName = "deferred";  // if there, see StartDeferred
 
+// In the job's folder, above its instances', if the site has one: a framed Profile.
+inline constexpr const char* kProfileFileName = "profile";
+
 // In the jobs' folder, since that is what containers mount.
 inline constexpr const char* kStartSocket = "/run/dpu-offload/jobs/.start.sock";
 

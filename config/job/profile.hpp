@@ -8,6 +8,8 @@
 namespace dpuo {
 
 struct Profile {
+  static constexpr uint16_t kType = 117;
+
   // Times are in nanoseconds, from a post to the end of its wait.
   struct Row {
     std::string kind;    // as in Traits::name; "send" for an exchange of messages

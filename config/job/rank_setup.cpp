@@ -14,6 +14,10 @@ namespace {
 constexpr size_t kMinKeyBytes = 16;
 constexpr size_t kMaxKeyBytes = 4096;
 
+bool is_from_launcher(const std::string& endpoint_file) {
+  return endpoint_file.starts_with(std::string(kJobsFolder) + "/");
+}
+
 void start_if_deferred(const std::string& folder) {
   // The launcher gives up first, whatever the site's timeout is.
   constexpr std::chrono::seconds kAnswerTime{330};
@@ -103,6 +107,13 @@ std::optional<Options> rank_options() {
   return options;
 }
 
+Profile rank_profile() {
+  const auto endpoints = endpoint_file_from_environment();
+  if (!endpoints || !is_from_launcher(*endpoints)) return {};
+  const std::string path = parent_folder(parent_folder(*endpoints)) + "/" + kProfileFileName;
+  return file_exists(path) ? read_frame_file(path).as<Profile>() : Profile{};
+}
+
 RankEndpoint find_rank_endpoint(uint32_t local_rank) {
   if (const auto reason = get_variable(kUnavailableVariable)) {
     throw Error(Errc::unreachable, *reason);
@@ -110,7 +121,7 @@ RankEndpoint find_rank_endpoint(uint32_t local_rank) {
   check_room_if_preferred();
   // The files win over the address variables, which mpirun may have copied from another node.
   const auto path = endpoint_file_from_environment();
-  if (!path || !path->starts_with(std::string(kJobsFolder) + "/")) {
+  if (!path || !is_from_launcher(*path)) {
     const NodeSetup node = path ? node_from_file(*path) : node_from_variables();
     return endpoint_on(node, local_rank, read_user_key());
   }

@@ -7,6 +7,7 @@
 #include "common/sys/settings.hpp"
 #include "common/ucx/adapters.hpp"
 #include "config/job/options.hpp"
+#include "config/job/profile.hpp"
 #include "config/job/variables.hpp"
 
 // What a rank, or a daemon started by hand, learns from its environment and the files named there.
@@ -14,6 +15,10 @@ namespace dpuo {
 
 // The job's settings, with `mode` and `min_size` always set. Nothing if offload is off.
 std::optional<Options> rank_options();
+
+// The site's profile, sorted by kind and size; empty without one. It needs no daemon. Each node
+// reads a file of its own, so the ranks of a job may get different ones.
+Profile rank_profile();
 
 struct RankEndpoint {
   std::string host;  // this node's name

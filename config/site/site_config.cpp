@@ -3,6 +3,7 @@
 #include "common/sys/log.hpp"
 #include "common/text/config_text.hpp"
 #include "common/text/text.hpp"
+#include "config/site/profile_file.hpp"
 #include "config/site/toml_table.hpp"
 
 namespace dpuo {
@@ -38,13 +39,15 @@ void read_launcher(const TomlTable& top, SiteConfig& site) {
 }
 
 void read_limits(const TomlTable& top, SiteConfig& site) {
-  const TomlTable defaults = top.table("defaults", {"procs", "min_size"});
+  const TomlTable defaults = top.table("defaults", {"procs", "min_size", "p2p", "profile"});
   const TomlTable policy =
       top.table("policy", {"max_procs", "user_share", "default_partitions", "allowed_partitions"});
   site.procs = defaults.is_word("procs", "auto")
                    ? kAutoProcs
                    : defaults.number("procs", 1, kMaxProcs).value_or(site.procs);
   site.min_size = defaults.size("min_size", 0, uint64_t{1} << 40);
+  site.p2p = defaults.boolean("p2p").value_or(site.p2p);
+  site.profile_file = defaults.absolute_path("profile").value_or("");
   site.policy.max_procs = policy.number("max_procs", 1, kMaxProcs)
                               .value_or(std::max(site.policy.max_procs, site.procs));
   site.policy.user_share = policy.number("user_share", 1, 100).value_or(site.policy.user_share);
@@ -114,6 +117,19 @@ SiteConfig SiteConfig::parse(std::string_view content, const std::string& path) 
 
 SiteConfig SiteConfig::load(const std::string& path) {
   return read_config(path, parse);
+}
+
+Profile SiteConfig::load_profile() const {
+  if (profile_file.empty()) return {};
+  try {
+    return read_config(profile_file, parse_profile);
+  } catch (const Error& error) {
+    fail(
+        error.code(),
+        "the site's profile is unusable: {}. An administrator can make it anew with "
+        "`dpu-offload-site-check --write-profile`, or take defaults.profile out of the site config",
+        error.what());
+  }
 }
 
 }  // namespace dpuo

@@ -5,6 +5,7 @@
 #include "common/sys/settings.hpp"
 #include "config/defaults.hpp"
 #include "config/job/options.hpp"
+#include "config/job/profile.hpp"
 #include "config/job/service.hpp"
 #include "config/site/node_map.hpp"
 
@@ -46,6 +47,8 @@ struct SiteConfig {
   uint32_t keep_logs_hours = 24;
   uint32_t procs = 1;
   std::optional<uint64_t> min_size;
+  bool p2p = false;          // for jobs that never asked
+  std::string profile_file;  // empty: none
   Policy policy;
   Settings ucx;
   std::map<std::string, Service> services{{kBuiltinService, Service{}}};
@@ -54,6 +57,9 @@ struct SiteConfig {
   // Both throw Errc::invalid with "FILE:LINE: cause".
   static SiteConfig parse(std::string_view content, const std::string& path);
   static SiteConfig load(const std::string& path);
+
+  // Reads `profile_file`; empty if there is none. Throws what is wrong with it.
+  [[nodiscard]] Profile load_profile() const;
 };
 
 }  // namespace dpuo

@@ -163,13 +163,26 @@ std::vector<std::string> TomlTable::texts(std::string_view key) const {
 
 std::optional<uint32_t> TomlTable::number(std::string_view key, uint32_t least,
                                           uint32_t most) const {
+  const auto value = large_number(key, least, most);
+  return value ? std::optional(static_cast<uint32_t>(*value)) : std::nullopt;
+}
+
+std::optional<uint64_t> TomlTable::large_number(std::string_view key, int64_t least,
+                                                int64_t most) const {
   if (!has(key)) return std::nullopt;
   const auto* value = unwrap(table_).at(key).as_integer();
   if (value == nullptr || value->get() < least || value->get() > most) {
     refuse(key,
            sformat("{} must be a whole number from {} to {}, without quotes", key, least, most));
   }
-  return static_cast<uint32_t>(value->get());
+  return static_cast<uint64_t>(value->get());
+}
+
+std::optional<bool> TomlTable::boolean(std::string_view key) const {
+  if (!has(key)) return std::nullopt;
+  const auto* value = unwrap(table_).at(key).as_boolean();
+  if (value == nullptr) refuse(key, sformat("{} must be true or false, without quotes", key));
+  return value->get();
 }
 
 std::optional<uint16_t> TomlTable::port(std::string_view key) const {

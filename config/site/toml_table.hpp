@@ -36,6 +36,9 @@ class TomlTable {
   [[nodiscard]] std::vector<std::string> texts(std::string_view key) const;
   [[nodiscard]] std::optional<uint32_t> number(std::string_view key, uint32_t least,
                                                uint32_t most) const;
+  [[nodiscard]] std::optional<uint64_t> large_number(std::string_view key, int64_t least,
+                                                     int64_t most) const;
+  [[nodiscard]] std::optional<bool> boolean(std::string_view key) const;
   [[nodiscard]] std::optional<uint16_t> port(std::string_view key) const;
   // Bytes, as a number or as "64K".
   [[nodiscard]] std::optional<uint64_t> size(std::string_view key, uint64_t least,

@@ -1,7 +1,10 @@
+#include <algorithm>
+
 #include "common/sys/error.hpp"
 #include "common/text/config_text.hpp"
 #include "common/text/text.hpp"
 #include "config/site/agent_config.hpp"
+#include "config/site/profile_file.hpp"
 #include "config/site/site_config.hpp"
 #include "config/site/toml_table.hpp"
 #include "launcher/cli/commands.hpp"
@@ -31,10 +34,14 @@ Settings dpus_of(std::string_view content, const std::string& path, const std::s
   return dpus;
 }
 
+bool has_key(const std::vector<std::string>& keys, std::string_view key) {
+  return std::find(keys.begin(), keys.end(), key) != keys.end();
+}
+
 // The name decides only if the file has no table that belongs to one kind alone.
-bool is_agent_config(std::string_view content, const std::string& path) {
+bool is_agent_config(const std::vector<std::string>& keys, const std::string& path) {
   int lead = 0;
-  for (const std::string& key : TomlTable::top_keys(content, path)) {
+  for (const std::string& key : keys) {
     if (key == "nodes") return false;
     for (const char* name : {"agent", "daemon", "services"}) lead += key == name ? 1 : 0;
     for (const char* name : {"launcher", "ssh", "defaults", "policy", "service"}) {
@@ -49,13 +56,19 @@ std::string summarise(std::string_view content, const std::string& path) {
     const EndpointFile file = EndpointFile::parse(content, path);
     return "v1 endpoint file with " + counted(file.hosts().size(), "host");
   }
-  if (is_agent_config(content, path)) {
+  const std::vector<std::string> keys = TomlTable::top_keys(content, path);
+  if (has_key(keys, "times") && !has_key(keys, "nodes")) {
+    return "profile with " + counted(parse_profile(content, path).rows.size(), "row");
+  }
+  if (is_agent_config(keys, path)) {
     AgentConfig::parse(content, path);
     return "agent config";
   }
   const SiteConfig site = SiteConfig::parse(content, path);
-  return sformat("site config with {} and {}", counted(site.map.nodes().size(), "host"),
-                 counted(site.map.dpu_count(), "DPU"));
+  const size_t rows = site.load_profile().rows.size();
+  return sformat("site config with {} and {}{}", counted(site.map.nodes().size(), "host"),
+                 counted(site.map.dpu_count(), "DPU"),
+                 rows == 0 ? "" : ", and a profile with " + counted(rows, "row"));
 }
 
 }  // namespace

@@ -43,7 +43,8 @@ void add_config_commands(CLI::App* app, Arguments& a) {
   CLI::App* config = add_command(app, "config", "Check, query or convert a config file");
   config->require_subcommand(1);
 
-  CLI::App* check = add_command(config, "check", "Check a site config, an agent.toml or a v1 file");
+  CLI::App* check =
+      add_command(config, "check", "Check a site config, its profile, an agent.toml or a v1 file");
   check->add_option("FILE", a.file)->required();
   check->callback([&] { a.status = check_config(a.file); });
 

@@ -29,6 +29,12 @@ std::string examine(Findings& findings, std::string config_path, bool transfer, 
   } else {
     findings.ok("config", sformat("{} gives this host {} DPU(s)", config_path, node->dpus.size()));
   }
+  if (!site.profile_file.empty()) {
+    findings.attempt("config", "Until then, no job on this host is offloaded.", [&] {
+      findings.ok("config", sformat("{} has {} rows of times", site.profile_file,
+                                    site.load_profile().rows.size()));
+    });
+  }
   check_slurm_name(findings, site, node, deadline);
   if (node == nullptr) return "the site config gives this host no DPU";
 

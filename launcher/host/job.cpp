@@ -43,6 +43,12 @@ void save_instance(const Job& job, const HeldInstance& instance) {
   save(folder + "/" + kNodeFileName, instance.node, 0644);
 }
 
+void save_profile(const Job& job, const Profile& profile) {
+  const std::string path = job_folder(job.id) + "/" + kProfileFileName;
+  // Emptied, never removed: a rank of an earlier step may be about to open it.
+  if (!profile.rows.empty() || file_exists(path)) save(path, profile, 0644);
+}
+
 void save_deferred(const Job& job, const std::string& name, const Step& step) {
   make_folders(instance_folder(job, name), 0755);
   save(instance_folder(job, name) + "/" + kDeferredFileName, BeginStep{step}, 0600);

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "config/job/node_setup.hpp"
+#include "config/job/profile.hpp"
 #include "config/job/program_usage.hpp"
 #include "launcher/host/agent_link.hpp"
 #include "launcher/protocol/plugin_messages.hpp"
@@ -92,6 +93,7 @@ std::shared_ptr<HeldInstance> find_instance(const Job& job, const std::string& f
 void save_job(const Job& job);
 // Its record, and the ranks' files once there are daemons to tell of.
 void save_instance(const Job& job, const HeldInstance& instance);
+void save_profile(const Job& job, const Profile& profile);
 void save_deferred(const Job& job, const std::string& name, const Step& step);
 // With its instances. Throws if the job's record is missing or damaged.
 std::shared_ptr<Job> load_job(uint32_t id);

@@ -137,6 +137,8 @@ Plan make_plan(const SiteConfig& site, const Step& step, const std::string& host
   options.min_size_is_builtin = !options.min_size && !site.min_size;
   options.min_size = options.min_size.value_or(site.min_size.value_or(kDefaultMinSize));
   options.mode = options.mode.value_or(step.asked ? Mode::require : Mode::prefer);
+  // Advice tells what asking would gain, so it counts the messages too.
+  if (!step.asked && !site.p2p && !options.advise) options.p2p = false;
   plan.outcome = options.off ? Outcome::off : apply_policy(site.policy, step);
   if (plan.outcome == Outcome::start && options.advise) plan.outcome = Outcome::advise;
   if (plan.outcome != Outcome::start) return plan;

@@ -41,6 +41,8 @@ void begin_step(JobTable& table, Step step, pid_t sender,
   end_namesake(table, step);
   recall_facts(table, step);
   const Plan plan = make_plan(site->config, step, host_name());
+  // Read for each step, since it is small and may change while the site config does not.
+  const Profile profile = plan.outcome == Outcome::start ? site->config.load_profile() : Profile{};
   Decision decision{.outcome = plan.outcome,
                     .reason = plan.reason,
                     .options = to_string(plan.options),
@@ -60,6 +62,7 @@ void begin_step(JobTable& table, Step step, pid_t sender,
   if (step.caller != Caller::prolog) job->last_step_pid = sender;
   if (plan.outcome != Outcome::start) return decide(plan.outcome);
 
+  save_profile(*job, profile);
   decision.folder = instance_folder(*job, plan.name);
   if (!step.asked && defer(*job, step, plan)) return decide(Outcome::deferred);
 

@@ -13,3 +13,4 @@ set_target_properties(spank_empty spank_hiding slow_reader PROPERTIES
 
 dpuo_test_program(v1_stand_in SOURCES programs/v1_stand_in.cpp LIBS dpuo_common)
 dpuo_test_program(own_card SOURCES programs/own_card.cpp LIBS dpuo_rank_setup)
+dpuo_test_program(own_profile SOURCES programs/own_profile.cpp LIBS dpuo_rank_setup)

@@ -10,7 +10,7 @@ sources=$REPO/tests/mpi/bystanders
 
 setup_file() {
   need_conda
-  cluster_up --plugin-args default=on
+  cluster_up --plugin-args default=on --site 'defaults.p2p = true'
 }
 
 # build NAME SOURCE COMPILER...

@@ -1,6 +1,7 @@
 // A stream of frames, as the launcher, the agent and the daemon read them.
 #include "common/protocol/daemon_link.hpp"
 #include "config/job/node_setup.hpp"
+#include "config/job/profile.hpp"
 #include "launcher/agent/service_command.hpp"
 #include "launcher/protocol/agent_messages.hpp"
 #include "launcher/protocol/plugin_messages.hpp"
@@ -15,7 +16,7 @@ void dpuo::fuzz::run(std::string_view input) {
     check_codec_of<Failure, AskNeeds, Needs, BeginStep, Decision, AwaitDaemons, Daemons, PrepareJob,
                    StopDaemons, EndJob, CheckDaemons, NodeSetup, Envelope, AgentQuery, AgentInfo,
                    StartInstance, StopInstance, Renew, InstanceReport, Reports, DaemonSetup,
-                   DaemonReady, DaemonCounters>(*frame);
+                   DaemonReady, DaemonCounters, Profile>(*frame);
     if (frame->type == StartInstance::kType) check_start(frame->as<StartInstance>(), config);
   }
 }

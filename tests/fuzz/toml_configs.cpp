@@ -1,4 +1,5 @@
 #include "config/site/agent_config.hpp"
+#include "config/site/profile_file.hpp"
 #include "config/site/site_config.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
@@ -6,6 +7,10 @@ void dpuo::fuzz::run(std::string_view input) {
   try {
     SiteConfig::parse(input, "input");
   } catch (const Error&) {
-    AgentConfig::parse(input, "input");
+    try {
+      AgentConfig::parse(input, "input");
+    } catch (const Error&) {
+      parse_profile(input, "input");
+    }
   }
 }

@@ -57,3 +57,10 @@ live_counter() {
 assert_offloaded() {
   assert_equal "$(job_totals "$1" "${4:-}")" "{\"operations\":$2,\"bytes\":$3}"
 }
+
+# assert_some_offloaded JOB: for jobs that choose their routes, and so have no exact counters.
+assert_some_offloaded() {
+  local totals
+  totals=$(job_totals "$1") || return
+  jq -e '.operations > 0 and .bytes > 0' <<<"$totals" >/dev/null || fail "job $1 offloaded nothing: $totals"
+}

@@ -54,6 +54,8 @@ TEST(SiteConfig, ErrorsGiveFileLineAndCause) {
       {kNodes + "host = 'x'", "f:5: unknown key \"host\""},
       {kNodes + "[defaults]\nprocs = '2'", "f:6: procs must be a whole number"},
       {kNodes + "[defaults]\nmin_size = -1", "f:6: min_size must be a size"},
+      {kNodes + "[defaults]\np2p = 'on'", "f:6: p2p must be true or false"},
+      {kNodes + "[defaults]\nprofile = 'p.toml'", "f:6: profile must be an absolute path"},
       {kNodes + "[defaults]\nprocs = 3\n[policy]\nmax_procs = 2", "f:6: procs is over max_procs"},
       {kNodes + "[launcher]\ntransport = 'rsh'",
        "f:6: transport cannot be \"rsh\"; valid: agent, ssh"},

@@ -27,6 +27,17 @@ TEST(Plan, TheSiteFillsInWhatTheUserLeftOut) {
   EXPECT_EQ(make_plan(site, {}, "n3").options.mode, Mode::prefer);
 }
 
+TEST(Plan, OnlyTheSiteOffloadsTheMessagesOfAJobThatNeverAsked) {
+  const SiteConfig site = site_with("");
+  EXPECT_FALSE(make_plan(site, {}, "n3").options.p2p);
+  EXPECT_TRUE(make_plan(site, {.asked = true}, "n3").options.p2p);
+  EXPECT_TRUE(make_plan(site, {.options = "advise"}, "n3").options.p2p);
+
+  const SiteConfig willing = site_with("defaults.p2p = true");
+  EXPECT_TRUE(make_plan(willing, {}, "n3").options.p2p);
+  EXPECT_FALSE(make_plan(willing, {.options = "p2p=off", .asked = true}, "n3").options.p2p);
+}
+
 TEST(Plan, AutoMeansAProcessForEachRankWithinTheSitesLimit) {
   const SiteConfig site = site_with("defaults.procs = 'Auto'\npolicy.max_procs = 6");
   for (const auto& [ranks, procs] : {std::pair{1U, 1U}, {4, 4}, {32, 6}, {0, 6}}) {
