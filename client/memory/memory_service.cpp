@@ -28,14 +28,17 @@ bool is_readable(const void* address) {
 
 }  // namespace
 
-MemoryService::MemoryService(std::shared_ptr<const ucx::Context> context, MemoryPath path,
+MemoryService::MemoryService(std::shared_ptr<const ucx::Context> network, MemoryPath path,
                              const Daemon& daemon)
-    : context_(std::move(context)),
+    : network_(std::move(network)),
+      context_(path == MemoryPath::shared_memory
+                   ? std::make_shared<const ucx::Context>(ucx::Context::Reach::shared_memory)
+                   : network_),
       path_(path),
       cookie_(daemon.cookie),
       exposed_probe_(expose(probe_.data(), sizeof probe_, Access::read_write)) {
-  worker_.emplace(*context_);
-  if (path_ == MemoryPath::shared_memory) return;
+  if (path_ == MemoryPath::shared_memory) shared_worker_.emplace(*context_);
+  worker_.emplace(*network_);
   worker_->on_arrival(kMemoryRequest, [this](const ucx::Arrival& request) { answer(request); });
   replies_.emplace(*worker_, daemon.worker);
 }
@@ -45,12 +48,22 @@ void MemoryService::answer(const ucx::Arrival& request) {
   if (!replies_ || request.header.size() != header_bytes || request.rendezvous) return;
   const auto header = wire::decode<MemoryHeader>(request.header);
   if (header.cookie != cookie_) return;
-  char* address = reinterpret_cast<char*>(header.address);
-  std::copy_n(static_cast<const char*>(request.data), request.bytes, address);
-  const auto echo = std::make_shared<std::string>(request.header);
+  const std::span written(static_cast<const char*>(request.data), request.bytes);
+  // The header, and then what had to be packed.
+  const auto kept = std::make_shared<std::string>(request.header);
+  std::span<char> read;
+  if (ServedWindows::is_made_up(header.address)) {
+    kept->resize(header_bytes + header.bytes_to_read);
+    read = std::span(*kept).subspan(header_bytes);
+    if (!written.empty()) served_.write(header.address, written);
+    if (!read.empty()) served_.read(header.address, read);
+  } else {
+    read = {reinterpret_cast<char*>(header.address), header.bytes_to_read};
+    std::ranges::copy(written, read.data());
+  }
   // If this fails, the daemon is gone or sees its own end of the connection break.
-  replies_->send(kMemoryReply, *echo, {address, header.bytes_to_read}, /*eager=*/true,
-                 [echo](ucs_status_t) {});
+  replies_->send(kMemoryReply, {kept->data(), header_bytes}, read, /*eager=*/true,
+                 [kept](ucs_status_t) {});
 }
 
 Exposed MemoryService::expose(const void* address, uint64_t bytes, Access access) const {
@@ -70,9 +83,23 @@ Exposed MemoryService::expose(const void* address, uint64_t bytes, Access access
   return exposed;
 }
 
+Exposed MemoryService::expose(std::shared_ptr<const ServedBuffer> buffer, int64_t first,
+                              uint64_t bytes) const {
+  if (bytes == 0) return {};
+  ServedWindows::Lease lease = served_.open(std::move(buffer), first, bytes);
+  const Window window{ServedWindows::address_of(lease), bytes};
+  return {window, nullptr, std::move(lease)};
+}
+
 OpenMemory MemoryService::open_request() {
   reset_probe();
-  return {path_, worker_->address(), exposed_probe_.window};
+  return {path_, worker_->address(), shared_worker_ ? shared_worker_->address() : "",
+          exposed_probe_.window};
+}
+
+void MemoryService::progress() {
+  if (shared_worker_) shared_worker_->progress();
+  worker_->progress();
 }
 
 void MemoryService::reset_probe() {
@@ -127,6 +154,7 @@ void MemoryService::stop() noexcept {
   stop_thread();
   replies_.reset();
   worker_.reset();
+  shared_worker_.reset();
 }
 
 }  // namespace dpuo::client

@@ -4,6 +4,7 @@
 #include <memory>
 #include <thread>
 
+#include "client/memory/served_windows.hpp"
 #include "common/protocol/messages.hpp"
 #include "common/ucx/endpoint.hpp"
 #include "common/ucx/memory.hpp"
@@ -14,10 +15,11 @@ namespace dpuo::client {
 struct Exposed {
   Window window;
   std::unique_ptr<ucx::Registration> registration;  // none if this rank's thread serves it
+  ServedWindows::Lease lease;                       // of a ServedBuffer
 };
 
-// The worker through which the daemon reaches this rank's memory. It is apart from the one for
-// messages, so that a thread can serve it without locks.
+// The workers through which the daemon reaches this rank's memory. They are apart from the one for
+// messages, so that a thread can serve them without locks.
 class MemoryService {
  public:
   struct Daemon {
@@ -25,7 +27,7 @@ class MemoryService {
     uint64_t cookie = 0;
   };
 
-  MemoryService(std::shared_ptr<const ucx::Context> context, MemoryPath path, const Daemon& daemon);
+  MemoryService(std::shared_ptr<const ucx::Context> network, MemoryPath path, const Daemon& daemon);
   ~MemoryService() { stop(); }
   MemoryService(const MemoryService&) = delete;
   MemoryService& operator=(const MemoryService&) = delete;
@@ -34,6 +36,9 @@ class MemoryService {
   // to the thread. Throws Errc::limit if the thread cannot reach it either.
   [[nodiscard]] Exposed expose(const void* address, uint64_t bytes,
                                ucx::Registration::Access access) const;
+  // The thread serves it, on any path.
+  [[nodiscard]] Exposed expose(std::shared_ptr<const ServedBuffer> buffer, int64_t first,
+                               uint64_t bytes) const;
 
   // Asks for a probe of fresh bytes, and tells whether the daemon has copied them.
   OpenMemory open_request();
@@ -45,7 +50,7 @@ class MemoryService {
   [[nodiscard]] bool exporting() const { return exporting_; }
 
   // Serves transfers: once from this thread, or from now on from another.
-  void progress() { worker_->progress(); }
+  void progress();
   void start_thread();
 
   // Once the daemon is Quiet: ends the thread, and returns whether all that it sent has arrived.
@@ -64,12 +69,15 @@ class MemoryService {
   void stop_thread() noexcept;
   void answer(const ucx::Arrival& request);
 
-  std::shared_ptr<const ucx::Context> context_;
+  std::shared_ptr<const ucx::Context> network_;
+  std::shared_ptr<const ucx::Context> context_;  // that registers: the network's, or shared memory
   MemoryPath path_;
   uint64_t cookie_;
   bool exporting_ = false;
   std::array<uint64_t, 2> probe_{};
   Exposed exposed_probe_;
+  mutable ServedWindows served_;
+  std::optional<ucx::Worker> shared_worker_;  // cross-memory attach needs it only to connect
   std::optional<ucx::Worker> worker_;
   std::optional<ucx::Endpoint> replies_;  // for the thread's transfers
   std::atomic<bool> stopping_ = false;

@@ -52,6 +52,10 @@ Connection::Connection(RankEndpoint endpoint) : endpoint_(std::move(endpoint)) {
   }
 }
 
+std::string Connection::local_address() const {
+  return dpuo::local_address(socket());
+}
+
 std::string Connection::name() const {
   return sformat("the daemon on {} ({})", endpoint_.dpu,
                  host_port(endpoint_.address, endpoint_.port));
@@ -83,8 +87,7 @@ void Connection::join(const std::string& session_key, uint32_t rank, const Roste
     complaints.emplace();  // it loads UCX, which may fail
     open_channel(session_key, rank, roster);
     choose_memory_path();
-    // On RDMA the thread serves only what cannot be registered.
-    if (memory_->path() != MemoryPath::shared_memory) memory_->start_thread();
+    memory_->start_thread();  // on a direct path, for the windows that have no key
     if (daemon_imports_ && direct() && wanted_path() == "auto") {
       memory_->set_exporting(probe_unstaged());
     }
@@ -146,10 +149,7 @@ void Connection::choose_memory_path() {
 }
 
 bool Connection::open_memory(MemoryPath path) {
-  memory_.emplace(path == MemoryPath::shared_memory
-                      ? std::make_shared<const ucx::Context>(Reach::shared_memory)
-                      : network_,
-                  path, daemon_);
+  memory_.emplace(network_, path, daemon_);
   lifeline_->send(memory_->open_request());
   return answer(true).as<Probed>().copied && memory_->probe_copied();
 }

@@ -46,6 +46,7 @@ class Connection {
   [[nodiscard]] const MemoryService& memory() const { return *memory_; }
   [[nodiscard]] bool direct() const { return memory_->path() != MemoryPath::thread; }
   [[nodiscard]] const std::string& host() const { return endpoint_.host; }
+  [[nodiscard]] std::string local_address() const;
   [[nodiscard]] const Service& service() const { return welcome_.service; }
 
  private:

@@ -21,6 +21,8 @@ struct Description {
   void* recv = nullptr;
   // The rank copies its block to itself, for a caller that knows both buffers to be host memory.
   bool copies_own_block = false;
+  // One that is set stands in for that side's address, and the blocks count from its start.
+  std::shared_ptr<const ServedBuffer> served_send, served_recv;
 };
 
 // A send or a receive, with the world rank at its other end.

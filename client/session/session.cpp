@@ -77,7 +77,8 @@ std::unique_ptr<Prepared> Session::prepare(Group* group, Description description
   validate(operation, group != nullptr ? group->members.size() : roster().service_of.size());
   std::unique_ptr<Prepared> prepared(new Prepared(*this));
   const uint32_t rank = group != nullptr ? group->rank : rank_;
-  if (description.copies_own_block && OwnBlock::is_in(operation, rank)) {
+  const bool in_memory = !description.served_send && !description.served_recv;
+  if (description.copies_own_block && in_memory && OwnBlock::is_in(operation, rank)) {
     prepared->own_block_.emplace(operation, rank, description.send, description.recv);
     operation.moves_own_block = false;
   }
@@ -85,13 +86,16 @@ std::unique_ptr<Prepared> Session::prepare(Group* group, Description description
 
   // Registering can take long, and needs no lock.
   using Access = ucx::Registration::Access;
-  const auto expose = [this](const void* base, const BlockList& blocks, Access access) {
-    return connection_.memory().expose(address_at(base, blocks.first_byte()), blocks.span(),
-                                       access);
+  const MemoryService& memory = connection_.memory();
+  const auto expose = [&](const void* base, const auto& served, const BlockList& blocks,
+                          Access access) {
+    if (served) return memory.expose(served, blocks.first_byte(), blocks.span());
+    return memory.expose(address_at(base, blocks.first_byte()), blocks.span(), access);
   };
-  const auto windows = std::make_shared<const Windows>(
-      Windows{std::move(owner), expose(description.send, operation.send, Access::read),
-              expose(description.recv, operation.recv, Access::read_write)});
+  const auto windows = std::make_shared<const Windows>(Windows{
+      std::move(owner),
+      expose(description.send, description.served_send, operation.send, Access::read),
+      expose(description.recv, description.served_recv, operation.recv, Access::read_write)});
   prepared->windows_ = windows;
   prepared->message_ = {0,
                         starts == Starts::once,

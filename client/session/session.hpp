@@ -90,6 +90,10 @@ class Session {
   [[nodiscard]] const std::vector<uint32_t>& host_of() const { return wired_.host_of; }
   // Random, and known to this session's ranks alone.
   [[nodiscard]] uint64_t shared_secret() const { return wired_.shared_secret; }
+  // 32 bytes, the same on this session's ranks, and unknown outside the session.
+  [[nodiscard]] const std::string& ranks_key() const { return wired_.ranks_key; }
+  // The numeric address from which this rank reaches its daemon.
+  [[nodiscard]] std::string local_address() const { return connection_.local_address(); }
   [[nodiscard]] bool has_direct_path() const { return connection_.direct(); }
   [[nodiscard]] bool avoids_staging() const { return connection_.memory().exporting(); }
   [[nodiscard]] bool reaches_device_memory() const;

@@ -13,6 +13,7 @@ struct WiredUp {
   Roster roster;
   std::vector<uint32_t> host_of;
   uint64_t shared_secret = 0;
+  std::string ranks_key;
 };
 
 // Brings all ranks into one session with their daemons. It returns on all ranks, or throws the same

@@ -71,9 +71,10 @@ enum class MemoryPath : uint8_t { shared_memory, rdma, thread };
 struct OpenMemory {
   static constexpr uint16_t kType = 412;
   MemoryPath path = MemoryPath::thread;
-  std::string worker;
+  std::string worker;         // on the network; the rank's thread serves it
+  std::string shared_worker;  // for get and put in shared memory
   Window window;
-  void fields(auto& io) { io(path, worker, window); }
+  void fields(auto& io) { io(path, worker, shared_worker, window); }
 };
 
 // Has the daemon repeat that copy while the rank does nothing. The answer is a Probed.
@@ -112,7 +113,7 @@ struct Ping {
   void fields(auto& io) { io(answer); }
 };
 
-// ---- Between a daemon and a rank's memory worker, on the thread path ----
+// ---- Between a daemon and a rank's memory worker, for windows without a key ----
 
 struct MemoryHeader {
   uint64_t cookie = 0;

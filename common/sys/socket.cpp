@@ -141,6 +141,13 @@ uint16_t local_port(int fd) {
   return ntohs(address.sin6_port);
 }
 
+std::string local_address(int fd) {
+  sockaddr_storage address{};
+  socklen_t size = sizeof address;
+  if (getsockname(fd, generic(address), &size) != 0) fail_errno("getsockname");
+  return numeric_host(generic(address), size);
+}
+
 std::string peer_address(int fd) {
   sockaddr_storage address{};
   socklen_t size = sizeof address;

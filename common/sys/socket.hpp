@@ -22,6 +22,8 @@ std::pair<Fd, Fd> socket_pair();
 Fd accept_connection(int listener);
 
 uint16_t local_port(int fd);
+// The numeric address of our end.
+std::string local_address(int fd);
 // The numeric address of the other end, or "unknown".
 std::string peer_address(int fd);
 // The first numeric address that `host` resolves to.

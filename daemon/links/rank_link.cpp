@@ -176,9 +176,10 @@ void RankLink::open_memory(const OpenMemory& request) {
     if (!shared && request.path != MemoryPath::thread && !session_.worker().context().uses_rdma()) {
       fail(Errc::not_found, "this DPU uses no RDMA device");
     }
-    ucx::Worker& worker = shared ? session_.shared_worker() : session_.worker();
-    memory_.push_back(std::make_unique<RankMemory>(*this, session_.executor(), worker, request,
-                                                   session_.cookie(), rank_));
+    ucx::Worker* shared_worker = shared ? &session_.shared_worker() : nullptr;
+    memory_.push_back(std::make_unique<RankMemory>(*this, session_.executor(), session_.worker(),
+                                                   shared_worker, request, session_.cookie(),
+                                                   rank_));
   } catch (const Error& error) {
     if (request.path == MemoryPath::thread) throw;
     log_info("attach", "no direct path to {}: {}", name(), error.what());

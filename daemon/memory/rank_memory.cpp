@@ -3,11 +3,15 @@
 namespace dpuo::daemon {
 
 RankMemory::RankMemory(Link& link, Executor& executor, ucx::Worker& worker,
-                       const OpenMemory& request, uint64_t cookie, uint32_t rank)
+                       ucx::Worker* shared_worker, const OpenMemory& request, uint64_t cookie,
+                       uint32_t rank)
     : link_(link),
       executor_(executor),
       path_(request.path),
       requests_(cookie, rank),
+      shared_(shared_worker != nullptr
+                  ? std::make_unique<ucx::Endpoint>(*shared_worker, request.shared_worker)
+                  : nullptr),
       endpoint_(std::make_unique<ucx::Endpoint>(worker, request.worker)),
       probe_address_(request.window.address) {
   if (request.window.bytes != 2 * probe_bytes_.size()) fail(Errc::protocol, "a bad probe window");
@@ -19,19 +23,25 @@ void RankMemory::disconnect() {
   // UCX wants a key destroyed after its transfers and before its endpoint. Only closing cancels
   // transfers, so after a failure their keys have to go last.
   if (!probe_reads_or_writes_) probe_key_.reset();
+  shared_.reset();
   endpoint_.reset();
+}
+
+ucs_status_t RankMemory::status() const {
+  if (!endpoint_) return UCS_OK;
+  return endpoint_->status() != UCS_OK ? endpoint_->status() : direct().status();
 }
 
 void RankMemory::read(std::span<char> into, uint64_t address, const ucx::RemoteKey* key,
                       ucx::Completion done) {
   if (key == nullptr) return requests_.submit(*endpoint_, address, {}, into, std::move(done));
-  endpoint_->read(into, address, *key, std::move(done));
+  direct().read(into, address, *key, std::move(done));
 }
 
 void RankMemory::write(std::span<const char> from, uint64_t address, const ucx::RemoteKey* key,
                        ucx::Completion done) {
   if (key == nullptr) return requests_.submit(*endpoint_, address, from, {}, std::move(done));
-  endpoint_->write(from, address, *key, std::move(done));
+  direct().write(from, address, *key, std::move(done));
 }
 
 void RankMemory::take_reply(const MemoryHeader& header, const ucx::Arrival& arrival) {
@@ -53,7 +63,7 @@ void RankMemory::start_probe() {
   };
   const auto written = [this, flushed](ucs_status_t status) {
     if (!probe_goes_on(status)) return;
-    probe_key_ ? endpoint_->flush(flushed) : flushed(status);
+    probe_key_ ? direct().flush(flushed) : flushed(status);
   };
   probe_reads_or_writes_ = true;
   read(probe_bytes_, probe_address_, probe_key_.get(), [this, written](ucs_status_t status) {
@@ -63,9 +73,8 @@ void RankMemory::start_probe() {
 }
 
 std::unique_ptr<ucx::RemoteKey> RankMemory::unpack(const Window& window) const {
-  if (window.bytes == 0 || !is_direct()) return nullptr;
-  if (window.key.empty() && path_ == MemoryPath::rdma) return nullptr;
-  return std::make_unique<ucx::RemoteKey>(*endpoint_, window.key);
+  if (window.bytes == 0 || window.key.empty() || !is_direct()) return nullptr;
+  return std::make_unique<ucx::RemoteKey>(direct(), window.key);
 }
 
 void RankMemory::get(uint64_t address, const ucx::RemoteKey* key, std::span<char> into,
@@ -89,7 +98,7 @@ void RankMemory::put(uint64_t address, const ucx::RemoteKey* key, std::span<cons
 
 void RankMemory::flush() {
   if (unflushed_.empty()) return;
-  endpoint_->flush([this, chunks = std::exchange(unflushed_, {})](ucs_status_t status) {
+  direct().flush([this, chunks = std::exchange(unflushed_, {})](ucs_status_t status) {
     if (!link_.succeeded(status)) return;
     for (Chunk* chunk : chunks) executor_.finished(*chunk);
   });

@@ -10,8 +10,8 @@ namespace dpuo::daemon {
 // The daemon's way into one rank's memory.
 class RankMemory {
  public:
-  RankMemory(Link& link, Executor& executor, ucx::Worker& worker, const OpenMemory& request,
-             uint64_t cookie, uint32_t rank);
+  RankMemory(Link& link, Executor& executor, ucx::Worker& worker, ucx::Worker* shared_worker,
+             const OpenMemory& request, uint64_t cookie, uint32_t rank);
 
   // Copies the first half of the probe window to the second. The link wakes when that is over.
   void start_probe();
@@ -25,11 +25,9 @@ class RankMemory {
   // Finishes the puts so far, all with one flush.
   void flush();
   void take_reply(const MemoryHeader& header, const ucx::Arrival& arrival);
-  [[nodiscard]] ucs_status_t status() const { return endpoint_ ? endpoint_->status() : UCS_OK; }
+  [[nodiscard]] ucs_status_t status() const;
   [[nodiscard]] bool is_direct() const { return path_ != MemoryPath::thread; }
-  [[nodiscard]] ucx::Endpoint* network_endpoint() const {
-    return path_ == MemoryPath::shared_memory ? nullptr : endpoint_.get();
-  }
+  [[nodiscard]] ucx::Endpoint* network_endpoint() const { return endpoint_.get(); }
 
   // Cancels all transfers. The worker must be drained before this object is destroyed.
   void disconnect();
@@ -39,13 +37,16 @@ class RankMemory {
             ucx::Completion done);
   void write(std::span<const char> from, uint64_t address, const ucx::RemoteKey* key,
              ucx::Completion done);
+  // The one for get and put.
+  [[nodiscard]] ucx::Endpoint& direct() const { return shared_ ? *shared_ : *endpoint_; }
   bool probe_goes_on(ucs_status_t status);
 
   Link& link_;
   Executor& executor_;
   MemoryPath path_;
   MemoryRequests requests_;
-  std::unique_ptr<ucx::Endpoint> endpoint_;
+  std::unique_ptr<ucx::Endpoint> shared_;    // on the shared-memory path
+  std::unique_ptr<ucx::Endpoint> endpoint_;  // on the network
   std::vector<Chunk*> unflushed_;
   uint64_t probe_address_;
   std::unique_ptr<ucx::RemoteKey> probe_key_;

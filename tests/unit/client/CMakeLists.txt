@@ -8,6 +8,10 @@ dpuo_unit_test(client_test
 target_compile_definitions(client_test PRIVATE DPUO_DAEMON_PATH="$<TARGET_FILE:dpu-offload-daemon>")
 add_dependencies(client_test dpu-offload-daemon)
 
+dpuo_unit_test(session_test SOURCES loopback.cpp session_test.cpp LIBS dpuo_client dpu_offload)
+target_compile_definitions(session_test PRIVATE DPUO_DAEMON_PATH="$<TARGET_FILE:dpu-offload-daemon>")
+add_dependencies(session_test dpu-offload-daemon)
+
 # A sanitizer must be the first library of its process.
 if(NOT DPUO_SANITIZE)
   add_library(held_connect MODULE held_connect.c)
