@@ -160,10 +160,9 @@ RequestPtr Session::start(Prepared& prepared, const OperationId& id, Sending sen
   if (prepared.needs_daemon()) {
     Lock lock(mutex_);
     make_room(1);
-    request = queue_start(prepared, {.ticket = ++last_number_,
-                                     .id = id,
-                                     .replaces = sending == Sending::replacement,
-                                     .may_go_ahead = sending == Sending::ahead});
+    request = queue_start(
+        prepared,
+        {.ticket = ++last_number_, .id = id, .replaces = sending == Sending::replacement});
     send_now(lock);
   } else {
     request = std::make_shared<Request>();

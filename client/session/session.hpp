@@ -13,8 +13,8 @@ namespace dpuo::client {
 class Session;
 
 enum class Starts : uint8_t { once, many };
-// Of a send. See Start::may_go_ahead and Start::replaces.
-enum class Sending : uint8_t { in_step, ahead, replacement };
+// Of a send. See Start::replaces.
+enum class Sending : uint8_t { in_step, replacement };
 
 // An operation that is checked and registered, so that starting it costs one message. It must not
 // outlive its session. Its runs may outlive it.

@@ -14,7 +14,7 @@ namespace dpuo {
 inline constexpr size_t kMaxHandshakeBytes = 4096;
 
 // Of all that follows the handshake, and of how ranks choose between DPU and host.
-inline constexpr uint16_t kDataProtocol = 2;
+inline constexpr uint16_t kDataProtocol = 3;
 
 struct Versions {
   std::string release;

@@ -165,9 +165,7 @@ struct Start {
   // The ticket of the Start that comes next. This one begins when that has completed, and is
   // withdrawn with it.
   uint64_t after = 0;
-  // A send that may end before its receive is posted, with its bytes kept by the other daemon.
-  bool may_go_ahead = false;
-  void fields(auto& io) { io(handle, ticket, id, replaces, confirms, after, may_go_ahead); }
+  void fields(auto& io) { io(handle, ticket, id, replaces, confirms, after); }
 };
 
 // What has been started still completes.
@@ -295,8 +293,7 @@ struct Announcement {
   static constexpr uint16_t kType = 443;
   OperationId id;
   uint64_t length = 0;
-  bool may_go_ahead = false;  // see Start
-  void fields(auto& io) { io(id, length, may_go_ahead); }
+  void fields(auto& io) { io(id, length); }
 };
 
 struct ChunkHeader {

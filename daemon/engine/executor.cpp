@@ -100,32 +100,6 @@ void Executor::drop_ungranted(const OperationId& id) {
   operations_.erase(id);
 }
 
-bool Executor::can_park(uint64_t bytes) const {
-  return bytes > 0 && pool_.can_spare((bytes - 1) / chunk_bytes_for(bytes) + 1);
-}
-
-void Executor::park(const OperationId& id, std::shared_ptr<const Layout> layout, uint32_t rank,
-                    Post stand_in, const AddFlows& add_flows) {
-  RunningOperation& operation = known(id);  // from its offer
-  if (!operation.posted().empty()) fail(Errc::protocol, "a peer announced a running operation");
-  operation.post(std::move(layout), rank, std::move(stand_in), add_flows);
-  RunningFlow& flow = *operation.take_new_flows().front();
-  flow.parked = true;
-  count_streams(flow, 1);
-  while (flow.started < flow.chunk_count()) start_chunk(flow);
-  grant_started(flow);
-}
-
-void Executor::unpark(const OperationId& id, Post post) {
-  RunningOperation& operation = known(id);
-  operation.replace_post(operation.posted().front(), std::move(post));
-  RunningFlow& flow = operation.first_flow();
-  flow.parked = false;
-  for (Chunk& chunk : flow.chunks) {
-    if (chunk.stage == Chunk::Stage::parked) deliver(chunk);
-  }
-}
-
 // Starts the operation's new flows, or forgets it if it is over.
 void Executor::settle(RunningOperation& operation) {
   for (RunningFlow* flow : operation.take_new_flows()) {
@@ -265,15 +239,11 @@ void Executor::take_turn(RunningFlow& flow) {
   do {
     start_chunk(flow);
   } while (flow.started < end && pool_.can_take(flow.buffers_per_chunk(), flow.level));
-  grant_started(flow);
-  update(flow);
-}
-
-void Executor::grant_started(const RunningFlow& flow) {
   for (const Stream& stream : flow.receives) {
     const auto [service, tag] = flow.operation.key_of(stream);
     network_.grant(service, {{flow.operation.id(), tag}, flow.started});
   }
+  update(flow);
 }
 
 void Executor::start_chunk(RunningFlow& flow) {
@@ -301,10 +271,6 @@ void Executor::start_get(Chunk& chunk) {
 void Executor::advance(Chunk& chunk) {
   if (chunk.stage == Chunk::Stage::delivering) return retire(chunk);
   const RunningFlow& flow = *chunk.flow;
-  if (flow.parked) {
-    chunk.stage = Chunk::Stage::parked;
-    return;
-  }
   if (!flow.swap) {
     const auto reduce = [&](size_t buffer) {
       flow.operation.reducer()(chunk.buffers[0], chunk.buffers[buffer], chunk.bytes);

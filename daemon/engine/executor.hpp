@@ -27,12 +27,6 @@ class Executor {
   // chunk. So long the post may be exchanged for one of the same length, or be dropped.
   Post* ungranted(const OperationId& id);
   void drop_ungranted(const OperationId& id);
-  // For an operation that is one flow from another daemon, and whose rank has yet to post. park()
-  // grants all its chunks, which stay in their buffers until unpark() brings the real post.
-  [[nodiscard]] bool can_park(uint64_t bytes) const;
-  void park(const OperationId& id, std::shared_ptr<const Layout> layout, uint32_t rank,
-            Post stand_in, const AddFlows& add_flows);
-  void unpark(const OperationId& id, Post post);
   void take_offer(uint32_t service, const Offer& offer);
   void take_grant(uint32_t service, const Grant& grant);
   // Where an arriving chunk belongs. Call finished() once it is there.
@@ -61,7 +55,6 @@ class Executor {
   void update(RunningFlow& flow);
   bool start_chunks();
   void take_turn(RunningFlow& flow);
-  void grant_started(const RunningFlow& flow);
   void start_chunk(RunningFlow& flow);
   bool send_unstaged(Chunk& chunk);
   void start_get(Chunk& chunk);

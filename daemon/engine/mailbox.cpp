@@ -18,43 +18,22 @@ AddFlows flow_of_message(uint64_t length) {
   };
 }
 
-// Of a receive that has yet to be posted. A parked flow neither uses nor ends it.
-class NoBuffers final : public RankBuffers {
- public:
-  [[nodiscard]] uint64_t size(Side /*side*/) const override { return 0; }
-  void get(Side /*side*/, uint64_t /*offset*/, std::span<char> /*into*/,
-           Chunk& /*chunk*/) override {}
-  void put(Side /*side*/, uint64_t /*offset*/, std::span<const char> /*from*/,
-           Chunk& /*chunk*/) override {}
-  void complete() override {}
-  void withdraw() override {}
-};
-
 }  // namespace
 
-void Mailbox::post(const OperationId& id, uint32_t service, Post half, bool may_go_ahead) {
+void Mailbox::post(const OperationId& id, uint32_t service, Post half) {
   const Kind kind = half.call->kind;
   const uint64_t length = half.call->send.bytes();
   if (kind == Kind::recv || service == own_service_) {
     return meet(id, {kind, service, length, std::move(half)});
   }
-  // A parked chunk is a staged one.
-  may_go_ahead &= !half.buffers->is_exported(Side::send);
   run(id, std::make_shared<const Layout>(own_service_, service, own_service_), length,
       std::move(half));
-  network_.announce(service, {id, length, may_go_ahead});
+  network_.announce(service, {id, length});
 }
 
 void Mailbox::take(uint32_t service, const Announcement& announcement) {
-  const auto [id, length, may_go_ahead] = announcement;
-  if (length > kMaxBufferBytes) fail(Errc::protocol, "a message is too long");
-  const bool parks = may_go_ahead && !waiting_.contains(id) && executor_.can_park(length);
-  meet(id, {Kind::send, service, length, {}, parks});
-  if (!parks) return;
-  executor_.park(
-      id, std::make_shared<const Layout>(service, own_service_, own_service_), kReceiver,
-      {std::make_shared<const Operation>(Operation{Kind::recv}), std::make_unique<NoBuffers>()},
-      flow_of_message(length));
+  if (announcement.length > kMaxBufferBytes) fail(Errc::protocol, "a message is too long");
+  meet(announcement.id, {Kind::send, service, announcement.length, {}});
 }
 
 void Mailbox::meet(const OperationId& id, Waiting half) {
@@ -74,7 +53,6 @@ void Mailbox::meet(const OperationId& id, Waiting half) {
   Waiting& send = half.kind == Kind::send ? half : other;
   Waiting& receive = half.kind == Kind::send ? other : half;
   receive.post.buffers->message_length = send.length;
-  if (send.parked) return executor_.unpark(id, std::move(receive.post));
   const auto layout = std::make_shared<const Layout>(send.service, own_service_, own_service_);
   run(id, layout, send.length, std::move(receive.post));
   if (send.post.call) run(id, layout, send.length, std::move(send.post));

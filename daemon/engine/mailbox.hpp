@@ -6,15 +6,14 @@ namespace dpuo::daemon {
 
 // Matches the two halves of each message by their id, in whichever order they come, and hands them
 // to the executor. A send to another daemon goes there at once, so that its first chunk waits only
-// for a grant. One that may go ahead gets that grant before its receive is posted, if the pool can
-// spare the room. What is kept here is bounded by that room and by what ranks may have pending.
+// for a grant. What is kept here is bounded by what ranks may have pending.
 class Mailbox {
  public:
   Mailbox(Executor& executor, Network& network, uint32_t own_service)
       : executor_(executor), network_(network), own_service_(own_service) {}
 
   // A local rank's send or receive. `service` serves the rank at the other end.
-  void post(const OperationId& id, uint32_t service, Post half, bool may_go_ahead);
+  void post(const OperationId& id, uint32_t service, Post half);
   void take(uint32_t service, const Announcement& announcement);
 
   [[nodiscard]] bool is_unmatched(const OperationId& id, Kind kind);
@@ -33,7 +32,6 @@ class Mailbox {
     uint32_t service;
     uint64_t length;
     Post post;
-    bool parked = false;  // its bytes are coming, or here
   };
 
   void meet(const OperationId& id, Waiting half);

@@ -24,13 +24,13 @@ void match_bytes(const OperationId& id, uint64_t sent, uint64_t expected) {
       sformat("a rank sends a block of {} bytes where its receiver expects {}", sent, expected));
 }
 
-}  // namespace
-
-// Short flows get smaller chunks to fill the pipeline.
+// Short flows get smaller chunks to fill the pipeline. Both ends of a stream work this out alike.
 uint64_t chunk_bytes_for(uint64_t flow_bytes) {
   if (flow_bytes <= kBufferBytes) return kBufferBytes / 4;
   return flow_bytes <= 4 * kBufferBytes ? kBufferBytes / 2 : kBufferBytes;
 }
+
+}  // namespace
 
 RunningFlow::RunningFlow(Flow plan, RunningOperation& owner, FlowId own_id)
     : Flow(std::move(plan)),
@@ -47,7 +47,6 @@ uint64_t RunningFlow::available() const {
 }
 
 bool RunningFlow::expects(uint32_t service) const {
-  if (parked) return false;  // no rank waits for it, and its send may have been withdrawn
   const auto is_with = [&](const Stream& stream) {
     return operation.key_of(stream).first == service;
   };
@@ -93,11 +92,6 @@ void RunningOperation::post(std::shared_ptr<const Layout> layout, uint32_t rank,
   posted_.push_back(rank);
   add_flows(*this, rank, call);
   release(rank);
-}
-
-void RunningOperation::replace_post(uint32_t rank, Post post) {
-  check_blocks(post);
-  post_of(rank) = std::move(post);
 }
 
 void RunningOperation::pace(uint32_t rank, uint32_t count, std::function<void(uint32_t)> step) {

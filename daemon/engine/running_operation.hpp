@@ -15,11 +15,8 @@ namespace dpuo::daemon {
 class RunningOperation;
 struct RunningFlow;
 
-// Both ends of a stream work this out alike.
-uint64_t chunk_bytes_for(uint64_t flow_bytes);
-
 struct Chunk {
-  enum class Stage : uint8_t { gathering, parked, delivering, done };
+  enum class Stage : uint8_t { gathering, delivering, done };
 
   RunningFlow* flow = nullptr;
   uint64_t index = 0;
@@ -52,7 +49,6 @@ struct RunningFlow : Flow {
   std::vector<uint64_t> put_from;  // the first chunk of each put
   std::list<Chunk> chunks;         // from `done` to `started`
   bool queued = false;             // for buffers
-  bool parked = false;             // see Executor::park()
   // Counts of chunks.
   std::array<uint64_t, kMaxReceives> offered_to_us{};
   uint64_t offered = 0;
@@ -87,7 +83,6 @@ class RunningOperation final : public Schedule {
   // Runs the algorithm.
   void post(std::shared_ptr<const Layout> layout, uint32_t rank, Post post,
             const AddFlows& add_flows);
-  void replace_post(uint32_t rank, Post post);
   // Takes the paced steps that are due, and returns all flows added since the last call.
   std::vector<RunningFlow*> take_new_flows();
   // Returns the flow that it is for, if that exists yet.

@@ -331,7 +331,7 @@ void RankLink::run(const Run& run) {
     session_.mailbox().replace_send(message.id, std::move(post));
   } else {
     const uint32_t peer = session_.roster().service_of[operation.root];
-    session_.mailbox().post(message.id, peer, std::move(post), message.may_go_ahead);
+    session_.mailbox().post(message.id, peer, std::move(post));
   }
 }
 

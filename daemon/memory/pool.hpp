@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
 #include <span>
 #include <vector>
@@ -28,10 +27,6 @@ class Pool {
 
   [[nodiscard]] bool can_take(size_t count, uint32_t level) const {
     return free_.size() >= count + size_t{level} * kMaxBuffersPerChunk;
-  }
-  // For chunks that wait for a rank after all. What is left runs any schedule.
-  [[nodiscard]] bool can_spare(size_t count) const {
-    return free_.size() >= count + std::max(kMinPoolBytes, memory_.size() / 2) / kBufferBytes;
   }
   char* take();
   void give_back(char* buffer) { free_.push_back(buffer); }

@@ -5,7 +5,6 @@
 load helpers
 load helpers/mpi
 
-# The smallest pool has no room for a send to go ahead.
 setup_file() { cluster_up --nodes 3 --agent 'daemon.pool = "8M"'; }
 
 # assert_messages COUNT KIB_EACH

@@ -91,7 +91,7 @@ class Daemon final : public Network {
     } else if (message.replaces) {
       mailbox_.replace_send(message.id, std::move(post));
     } else {
-      mailbox_.post(message.id, service_of_[operation.root], std::move(post), message.may_go_ahead);
+      mailbox_.post(message.id, service_of_[operation.root], std::move(post));
     }
   }
 
@@ -117,7 +117,7 @@ class Daemon final : public Network {
 
 void fuzz::run(std::string_view input) {
   // A session that ends, however it does, gives every buffer back.
-  static Pool pool(kMinPoolBytes + 8 * kBufferBytes);  // with room to park messages
+  static Pool pool(kMinPoolBytes);
   require(pool.unused());
 
   // A last byte from 128 on also says how much of the batch comes in the active message's header.

@@ -79,9 +79,8 @@ DpuPart Recovery::prepare(client::Group* group, const client::Description& descr
 }
 
 client::RequestPtr Recovery::start(const DpuPart& part, const OperationId& id) {
-  // A sender that awaits its receiver's confirmation would gain nothing by going ahead.
   return part.confirmation ? session_.start_confirmed(*part.operation, *part.confirmation, id)
-                           : session_.start(*part.operation, id, client::Sending::ahead);
+                           : session_.start(*part.operation, id);
 }
 
 void Recovery::fail_without(uint32_t rank) const {

@@ -222,6 +222,22 @@ TEST_F(Faults, OtherVersionsAreRefusedWithBothNamed) {
       << message;
 }
 
+TEST_F(Faults, AnEarlierDataProtocolIsRefusedWithBothNamed) {
+  start(1);
+  const Fd socket = connect();
+  Hello hello{Versions::ours(), "nonce"};
+  hello.versions.release = "1.1.0";
+  hello.versions.protocol = 2;
+  send_message(socket.get(), hello, 30s);
+  const Digests digests(read_file(folder_ + "/key", 100), hello,
+                        receive_message<Challenge>(socket.get(), 30s));
+  send_message(socket.get(), Proof{digests.caller}, 30s);
+  const std::string message = refusal(socket);
+  EXPECT_TRUE(
+      contains(message, sformat("(data protocol {}) and 1.1.0 (data protocol 2)", kDataProtocol)))
+      << message;
+}
+
 TEST(Versions, OnlyKnownBadPairsOfUcxAreRefused) {
   EXPECT_NO_THROW(check_versions({"1.0.0", 1, 13}, {"1.1.0", 1, 18}));
   EXPECT_THROW(check_versions({"1.0.0", 1, 22}, {"1.0.0", 1, 18}), Error);
@@ -239,7 +255,8 @@ TEST(Versions, AGreetingOfReleaseOneIsReadAndRefusedWithBothNamed) {
       ADD_FAILURE() << "it was accepted";
     } catch (const Error& error) {
       EXPECT_EQ(error.code(), Errc::version);
-      EXPECT_TRUE(contains(error.what(), "(data protocol 2) and 1.0.0 (data protocol 1)"));
+      EXPECT_TRUE(contains(
+          error.what(), sformat("(data protocol {}) and 1.0.0 (data protocol 1)", kDataProtocol)));
     }
   }
   // Release 1.0.0 reads the start of ours, and skips the rest.

@@ -10,7 +10,7 @@ namespace {
 // The parameter is the receiver: rank 0 itself, its neighbour on the node, or a rank elsewhere.
 class Messages : public testing::TestWithParam<uint32_t> {
  protected:
-  explicit Messages(size_t pool_bytes = kMinPoolBytes) : simulator_({0, 0, 1}, 1, pool_bytes) {}
+  Messages() : simulator_({0, 0, 1}, 1) {}
 
   static std::vector<char> pattern(size_t bytes, char first) {
     std::vector<char> data(bytes);
@@ -110,83 +110,6 @@ TEST_P(Messages, AnUnmatchedSendCanBeWithdrawn) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Mailbox, Messages, testing::Values(0, 1, 2));
-
-// To a rank on another node, whose pool can spare eight buffers.
-class MessagesAhead : public Messages {
- protected:
-  static constexpr size_t kSpareBytes = 8 * kBufferBytes;
-
-  MessagesAhead() : Messages(kMinPoolBytes + kSpareBytes) { simulator_.sends_go_ahead = true; }
-};
-
-TEST_P(MessagesAhead, ASendEndsBeforeItsReceiveIsPosted) {
-  const std::vector<char> expected = pattern(kSpareBytes, 1);
-  std::vector<char> data = expected;
-  const auto sent = send(0, data);
-  simulator_.run();
-  EXPECT_TRUE(sent->completed);
-  std::fill(data.begin(), data.end(), 0);
-  std::vector<char> got(data.size());
-  const auto received = receive(0, got);
-  simulator_.run();
-  EXPECT_TRUE(received->completed);
-  EXPECT_EQ(got, expected);
-  EXPECT_EQ(simulator_.network_bytes, kSpareBytes);
-  EXPECT_TRUE(simulator_.clean());
-}
-
-TEST_P(MessagesAhead, TheReceiveMayComeAtAnyMomentAndWithAnyRoom) {
-  uint64_t number = 0;
-  for (size_t steps = 0; steps < 40; ++steps) {
-    for (const size_t room : {0, 200000, 700000}) {
-      std::vector<char> data = pattern(600000, static_cast<char>(number));
-      std::vector<char> got(room, 'x');
-      const auto sent = send(number, data);
-      simulator_.run(steps);
-      const auto received = receive(number++, got);
-      simulator_.run();
-      ASSERT_TRUE(sent->completed && received->completed);
-      EXPECT_EQ(received->length, data.size());
-      data.resize(room, 'x');
-      ASSERT_EQ(got, data);
-    }
-  }
-  EXPECT_TRUE(simulator_.clean());
-}
-
-TEST_P(MessagesAhead, WhatFindsNoRoomWaitsAndHoldsNothingUp) {
-  std::vector<char> first = pattern(kSpareBytes, 1);
-  std::vector<char> second = pattern(3 * kSpareBytes, 2);
-  std::vector<char> third = pattern(1, 3);
-  send(0, first);
-  const auto waiting = send(1, second);
-  const auto small = send(2, third);
-  simulator_.run();
-  EXPECT_FALSE(waiting->completed || small->completed);
-  std::vector<char> got(second.size());
-  receive(1, got);
-  simulator_.run();
-  EXPECT_EQ(got, second);
-}
-
-TEST_P(MessagesAhead, AWithdrawalMayCrossTheGrant) {
-  std::vector<char> data = pattern(100, 6);
-  const auto sent = send(0, data);
-  EXPECT_TRUE(simulator_.mailbox_of(0).withdraw(id(0), Kind::send));
-  simulator_.run();
-  EXPECT_TRUE(sent->withdrawn);
-  EXPECT_EQ(simulator_.network_bytes, 0U);
-}
-
-TEST_P(MessagesAhead, AnExportedBufferWaitsSoThatItNeedNotBeStaged) {
-  simulator_.exports = true;
-  std::vector<char> data = pattern(kSpareBytes, 1);
-  send(0, data);
-  simulator_.run();
-  EXPECT_EQ(simulator_.network_bytes, 0U);
-}
-
-INSTANTIATE_TEST_SUITE_P(Mailbox, MessagesAhead, testing::Values(2));
 
 }  // namespace
 }  // namespace dpuo::test

@@ -10,8 +10,8 @@ namespace dpuo::test {
 
 class Simulator::Node final : public Network {
  public:
-  Node(Simulator& world, uint32_t index, size_t pool_bytes)
-      : pool(pool_bytes), mailbox(executor, *this, index), world_(world), index_(index) {
+  Node(Simulator& world, uint32_t index)
+      : pool(kMinPoolBytes), mailbox(executor, *this, index), world_(world), index_(index) {
     std::vector<uint32_t> all(world.node_of_.size());
     std::iota(all.begin(), all.end(), 0);
     layout = std::make_shared<Layout>(all, world.node_of_, index);
@@ -110,11 +110,11 @@ class Simulator::Buffers final : public RankBuffers {
   std::array<std::span<char>, 2> sides_;
 };
 
-Simulator::Simulator(std::vector<uint32_t> node_of, uint64_t seed, size_t pool_bytes)
+Simulator::Simulator(std::vector<uint32_t> node_of, uint64_t seed)
     : node_of_(std::move(node_of)), random_(seed) {
   peers.resize(*std::max_element(node_of_.begin(), node_of_.end()) + 1);
   for (uint32_t node = 0; node < peers.size(); ++node) {
-    nodes_.push_back(std::make_unique<Node>(*this, node, pool_bytes));
+    nodes_.push_back(std::make_unique<Node>(*this, node));
   }
 }
 
@@ -179,7 +179,7 @@ void Simulator::submit(const OperationId& id, uint32_t rank, const Operation& op
   if (replaces) {
     node.mailbox.replace_send(id, std::move(post));
   } else if (operation.traits().algorithm == Algorithm::message) {
-    node.mailbox.post(id, node_of_[operation.root], std::move(post), sends_go_ahead);
+    node.mailbox.post(id, node_of_[operation.root], std::move(post));
   } else {
     node.executor.post(id, node.layout, rank, std::move(post),
                        algorithms::algorithm_for(operation.kind));

@@ -15,7 +15,7 @@ using namespace daemon;  // NOLINT(google-build-using-namespace)
 class Simulator {
  public:
   // `node_of` is by rank.
-  Simulator(std::vector<uint32_t> node_of, uint64_t seed, size_t pool_bytes = kMinPoolBytes);
+  Simulator(std::vector<uint32_t> node_of, uint64_t seed);
   ~Simulator();
 
   // Each scenario is the operation of a group of its own, over all ranks.
@@ -41,7 +41,6 @@ class Simulator {
   [[nodiscard]] bool clean() const;
 
   bool exports = false;  // buffers are lent to the network, unless a random refusal comes
-  bool sends_go_ahead = false;
   uint64_t network_bytes = 0;
   std::map<uint32_t, uint64_t> bytes_received;  // by node
   uint64_t unstaged_bytes = 0;
