@@ -116,6 +116,10 @@ void Collective::check(Mode mode) {
   std::fill(recv_.begin(), recv_.end(), 0.0F);
   post(mode);
   wait(mode);
+  verify(mode);
+}
+
+void Collective::verify(Mode mode) const {
   for (size_t i = 0; i < recv_.size(); ++i) {
     if (recv_[i] != expected(i)) {
       fail(Errc::invalid, "rank {}: wrong data from {} {}: element {} is {}, not {}", rank_,

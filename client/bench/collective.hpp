@@ -18,6 +18,8 @@ class Collective {
 
   // Runs it on cleared buffers, and throws unless every element is right.
   void check(Mode mode);
+  // The same for what the last run has left.
+  void verify(Mode mode) const;
 
  private:
   // In the order of kOperationNames.

@@ -6,6 +6,8 @@
 namespace dpuo::bench {
 
 void overlap(const Settings& settings);
+void series(const Settings& settings);
+void pending(const Settings& settings);
 void fft(const Settings& settings);
 void calls(const Settings& settings);
 void messages(const Settings& settings);

@@ -156,8 +156,10 @@ void fft(const Settings& settings) {
          world_size());
   }
   Transform transform(settings);
-  transform.run(true);
-  transform.check();
+  if (!settings.cold) {
+    transform.run(true);
+    transform.check();
+  }
 
   const StartLine line;
   const auto time = [&](bool transposes) {

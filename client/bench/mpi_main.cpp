@@ -37,6 +37,8 @@ int main(int argc, char** argv) {
   try {
     if (settings.threads_cpu >= 0) move_other_threads(settings.threads_cpu);
     if (settings.command == "overlap") overlap(settings);
+    if (settings.command == "series") series(settings);
+    if (settings.command == "pending") pending(settings);
     if (settings.command == "fft") fft(settings);
     if (settings.command == "calls") calls(settings);
     if (settings.command == "messages") messages(settings);

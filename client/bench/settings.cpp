@@ -26,24 +26,51 @@ Settings parse_settings(int argc, char** argv) {
     command->option_defaults()->always_capture_default();
     return command;
   };
+  const auto add_cases = [&](CLI::App* command) {
+    std::vector<std::string> choices = kOperationNames;
+    choices.insert(choices.end(), {kExchangeName, "all"});
+    command->add_option("--ops", settings.operations, "Operations")
+        ->delimiter(',')
+        ->check(CLI::IsMember(choices));
+    command->add_option("--sizes", settings.sizes, "Bytes in one rank's block, as 256K,1M")
+        ->delimiter(',')
+        ->transform(CLI::AsSizeValue(false))
+        ->check(CLI::Range(4, 1 << 30));
+  };
 
   CLI::App* overlap = add_command(
       "overlap", "Time collectives alone and beside computation, on the host MPI and offloaded");
-  std::vector<std::string> choices = kOperationNames;
-  choices.insert(choices.end(), {kExchangeName, "all"});
-  overlap->add_option("--ops", settings.operations, "Operations")
-      ->delimiter(',')
-      ->check(CLI::IsMember(choices));
-  overlap->add_option("--sizes", settings.sizes, "Bytes in one rank's block, as 256K,1M")
-      ->delimiter(',')
-      ->transform(CLI::AsSizeValue(false))
-      ->check(CLI::Range(4, 1 << 30));
+  add_cases(overlap);
   overlap->add_option("--seconds", settings.seconds, "Time to spend on each operation and size")
       ->check(CLI::Range(0.0, 3600.0));
   overlap
       ->add_option("--late", settings.late_us, "Microseconds by which the last rank arrives late")
       ->check(CLI::Range(0, 10'000'000));
   overlap->add_flag("--alone", settings.alone_only, "Measure only the time without computation");
+
+  CLI::App* series =
+      add_command("series", "Time a short run of calls as a whole, with a barrier after each");
+  add_cases(series);
+  series->add_option("--calls", settings.calls, "Calls in the run")
+      ->check(CLI::Range(1, 1'000'000));
+  series->add_option("--window", settings.window, "Operations that each call posts at once")
+      ->check(CLI::Range(1, 1024));
+  series
+      ->add_option("--work", settings.work,
+                   "Computation before the wait, in units of some 20 us for each MiB, as 0,40")
+      ->delimiter(',')
+      ->check(CLI::Range(0, 1'000'000));
+  series->add_option("--work-from", settings.work_from, "Calls before the first that computes")
+      ->check(CLI::Range(0, 1'000'000));
+
+  CLI::App* pending =
+      add_command("pending", "Time the CPU of small calls beside many large requests");
+  pending->add_option("--counts", settings.counts, "Large requests, as 1000,10000")
+      ->delimiter(',')
+      ->check(CLI::Range(0, 100'000));
+  pending->add_option("--states", settings.states, "What has become of them")
+      ->delimiter(',')
+      ->check(CLI::IsMember(kBacklogStates));
 
   CLI::App* fft = add_command("fft", "Time a distributed 3-D FFT that overlaps its transposes");
   fft->add_option("--points", settings.points, "Points along each axis; a multiple of the ranks")
@@ -54,6 +81,7 @@ Settings parse_settings(int argc, char** argv) {
       ->check(CLI::Range(1, 1000));
   fft->add_flag("--poll", settings.poll,
                 "Call MPI_Test after each plane, to help the host MPI along");
+  fft->add_flag("--cold", settings.cold, "Time the first run too, with no warm-up before it");
 
   add_command("calls", "Time what the interposer adds to a call that stays on the host");
 

@@ -15,6 +15,9 @@ inline const std::vector<std::string> kOperationNames = {
 // Isend and Irecv round a ring. It is no collective, so "all" leaves it out.
 inline const std::string kExchangeName = "exchange";
 
+inline const std::vector<std::string> kBacklogStates = {"pending", "freed", "cancelled", "probed",
+                                                        "wildcard"};
+
 struct Settings {
   std::string command;
   std::string mpi;  // empty: guess from the process manager
@@ -28,6 +31,16 @@ struct Settings {
   int late_us = 0;
   bool alone_only = false;
 
+  // series, with the operations and sizes above
+  int calls = 25;
+  int window = 1;
+  std::vector<int> work{0};
+  int work_from = 0;
+
+  // pending
+  std::vector<int> counts{1000, 10'000};
+  std::vector<std::string> states = kBacklogStates;
+
   // channel
   std::vector<uint64_t> channel_sizes{8, 1 << 10, 16 << 10, 64 << 10, 1 << 20};
   double channel_seconds = 0.3;
@@ -37,6 +50,7 @@ struct Settings {
   int fields = 8;
   int repeats = 5;
   bool poll = false;
+  bool cold = false;
 };
 
 // Exits after --help, --version or a bad argument.

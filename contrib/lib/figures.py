@@ -4,6 +4,7 @@ Usage: figures.py applications FOLDER     the table of contrib/app-benchmark
        figures.py publish FOLDER PAGE...  rewrites the marked tables of those pages
        figures.py channel FILE            the table of contrib/channel-benchmark
        figures.py launch FILE             the tables of contrib/launch-benchmark
+       figures.py routes FILE             the tables of contrib/route-benchmark
        figures.py quickstart FOLDER       the comparison of contrib/quickstart
 """
 
@@ -317,6 +318,43 @@ def launch_tables(file: Path) -> list[Table]:
     return [table for table in (jobs, unused, sizes, idle, configs, checks) if table[1:]]
 
 
+def route_tables(file: Path) -> list[Table]:
+    """A row is SECTION-SETUP, three cells that name the case, and its time."""
+    results = Results([file])
+
+    def cases(label: str) -> list[tuple[str, ...]]:
+        return list(dict.fromkeys(tuple(row[:3]) for row in results.rows[label]))
+
+    def times(label: str, case: tuple[str, ...]) -> Figures:
+        return [float(row[3]) for row in results.rows[label] if tuple(row[:3]) == case]
+
+    def compared(section: str, case: tuple[str, ...], baseline: str, *setups: str) -> list[str]:
+        theirs = times(f"{section}-{baseline}", case)
+        ours = (times(f"{section}-{setup}", case) for setup in setups)
+        return [spread(theirs, 0), *(spread(ratios(values, theirs)) for values in ours)]
+
+    unshaped = [["unshaped", "size", "compute", "no flag (us)", "bare flag", "with a profile"]]
+    for section in ("calls", "window"):
+        for case in cases(f"{section}-host"):
+            name = case[0] if section == "calls" else "window of messages"
+            computes = "no" if case[2] == "0" else "yes"
+            figures = compared(section, case, "host", "bare", "profile")
+            unshaped.append([name, size_name(int(case[1])), computes, *figures])
+
+    shaped = [["1 Gbit/s", "`when=always`", "bare flag"]]
+    for section, name in (("fft", "short FFT (ms)"), ("late", "exchange that computes late (us)")):
+        for case in cases(f"{section}-always"):
+            shaped.append([name, *compared(section, case, "always", "bare")])
+
+    head = ["no flag (us)", "bare flag (us)", "`when=always` (us)", "within twice plus 1 us"]
+    pending = [["requests", "count", "CPU time of", *head]]
+    for case in cases("pending-host"):
+        host, *ours = (times(f"pending-{setup}", case) for setup in ("host", "bare", "always"))
+        within = max(map(statistics.median, ours)) <= 2 * statistics.median(host) + 1
+        pending.append([*case, spread(host), *map(spread, ours), "yes" if within else "NO"])
+    return [table for table in (unshaped, shaped, pending) if table[1:]]
+
+
 def quickstart_text(folder: Path) -> str:
     results = Results([folder / "overlap.csv"])
     lines = [
@@ -349,6 +387,8 @@ def main() -> None:
             print(markdown(channel_table(Path(file))), end="")
         case ["launch", file]:
             print(*map(markdown, launch_tables(Path(file))), sep="\n")
+        case ["routes", file]:
+            print(*map(markdown, route_tables(Path(file))), sep="\n", end="")
         case ["quickstart", folder]:
             print(quickstart_text(Path(folder)), end="")
         case _:

@@ -33,6 +33,18 @@ applications() {
   assert_output 'holds no result'
 }
 
+@test "the route tables pair the rounds, and judge the cost beside pending requests" {
+  printf '%s\n' calls-host,ibcast,65536,40,{100,200,400} calls-bare,ibcast,65536,40,{150,220,400} \
+    calls-profile,ibcast,65536,40,{100,200,400} fft-always,136,8,2,500,9 fft-bare,136,8,2,550,9 \
+    pending-{host,bare}',freed,1000,'{test,send},1 pending-always,freed,1000,{'test,3','send,3.1'} >routes.csv
+  run figures routes routes.csv
+  assert_success
+  assert_output '^\| ibcast \| 64 KiB \| yes \| 200 \(100-400\) \| 1\.10 \(1\.00-1\.50\) \| 1\.00 '
+  assert_output '^\| short FFT .* \| 1\.10 '
+  assert_output '^\| freed \| 1000 \| test .* yes \|$'
+  assert_output '^\| freed \| 1000 \| send .* NO \|$'
+}
+
 @test "a page gets ratios run by run, with their range, and keeps a table that was not measured" {
   printf 'two,ibcast,1048576,%s,9,9\n' host,100,100,200,0 offload,110,100,120,90 \
     host,200,200,400,0 offload,180,200,200,100 host,100,100,200,0 offload,100,100,110,95 >operations.csv
