@@ -33,6 +33,15 @@ foreach(mpi IN LISTS DPUO_MPIS)
   target_compile_options(random_messages.${mpi} PRIVATE -O1)
   target_compile_options(mpi_cases.${mpi} PRIVATE -O1)
   target_compile_options(random_program.${mpi} PRIVATE -O1)
+  dpuo_test_program(mpi_harm.${mpi}
+    SOURCES blocking_calls.cpp cases_harm_faults.cpp cases_harm_matching.cpp cases_harm_resources.cpp
+            cases_main.cpp support.cpp
+    LIBS dpuo_${mpi} Threads::Threads ${CMAKE_DL_LIBS})
+  dpuo_test_program(random_mix.${mpi}
+    SOURCES blocking_calls.cpp random_collective.cpp random_mix.cpp random_type.cpp support.cpp
+    LIBS dpuo_${mpi} Threads::Threads ${CMAKE_DL_LIBS})
+  target_compile_options(mpi_harm.${mpi} PRIVATE -O1)
+  target_compile_options(random_mix.${mpi} PRIVATE -O1)
   dpuo_test_program(alone.${mpi} SOURCES alone.c LIBS dpuo_${mpi})
   dpuo_test_program(exchange.${mpi} SOURCES exchange.c LIBS dpuo_${mpi})
   dpuo_test_library(exchange_module.${mpi} exchange.${mpi}.so SOURCES exchange.c LIBS dpuo_${mpi})

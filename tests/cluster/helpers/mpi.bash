@@ -8,10 +8,11 @@ for_each_mpi() {
 }
 
 # mpi_cases 'SRUN OPTIONS' RANKS CASE...: every case must pass on a world of that size.
+# CASES names another program than mpi_cases.
 mpi_cases() {
   local options name
   read -ra options <<<"$1"
-  run user srun "$PMI" "--ntasks=$2" "${options[@]}" "mpi_cases.$MPI" "${@:3}"
+  run user srun "$PMI" "--ntasks=$2" "${options[@]}" "${CASES:-mpi_cases}.$MPI" "${@:3}"
   assert_success
   for name in "${@:3}"; do assert_output "^$name: ok on $2 ranks\$"; done
   refute_output 'UCX +(WARN|ERROR)'
