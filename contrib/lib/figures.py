@@ -350,7 +350,7 @@ def route_tables(file: Path) -> list[Table]:
     pending = [["requests", "count", "CPU time of", *head]]
     for case in cases("pending-host"):
         host, *ours = (times(f"pending-{setup}", case) for setup in ("host", "bare", "always"))
-        within = max(map(statistics.median, ours)) <= 2 * statistics.median(host) + 1
+        within = all(statistics.median(one) <= 2 * statistics.median(host) + 1 for one in ours)
         pending.append([*case, spread(host), *map(spread, ours), "yes" if within else "NO"])
     return [table for table in (unshaped, shaped, pending) if table[1:]]
 

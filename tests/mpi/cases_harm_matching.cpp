@@ -184,9 +184,9 @@ MPI_CASE(messages_that_overtake) {
   MPI_Comm comm = world_with_hints({"mpi_assert_allow_overtaking"});
   for (int round = 0; round < 8; ++round) {
     const auto has_filler = [&](int i) { return i < kMessages / 2 && i % (round + 2) != 0; };
-    std::vector<Ints> blocks;
+    std::vector<Ints> blocks(kMessages);
     std::vector<MPI_Request> requests;
-    for (int i = 0; i < kMessages; ++i) blocks.emplace_back(kLarge / 2, rank_in() == 0 ? i : -1);
+    for (int i = 0; i < kMessages; ++i) blocks[i].assign(kLarge / 2, rank_in() == 0 ? i : -1);
     for (int i = 0; rank_in() == 1 && i < kMessages; ++i)
       MPI_Irecv(blocks[i].data(), kLarge / 2, MPI_INT, 0, 0, comm, &requests.emplace_back());
     MPI_Barrier(MPI_COMM_WORLD);

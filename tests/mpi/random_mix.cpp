@@ -52,6 +52,8 @@ struct Hints {
   bool allow_overtaking = false;
 };
 
+constexpr int kWaitall = 6;  // as most programs complete their arrays
+
 // Completes them in one of the eight Wait and Test calls. `statuses` may be null.
 void complete_array(std::vector<MPI_Request>& requests, MPI_Status* statuses, int method) {
   const int count = static_cast<int>(requests.size());
@@ -138,8 +140,9 @@ class Mix {
     std::vector<MPI_Request> requests;
     for (const Pending& one : pending_) requests.push_back(one.request);
     std::vector<MPI_Status> statuses(requests.size());
-    const bool ignores = own_.one_in(3);
-    complete_array(requests, ignores ? nullptr : statuses.data(), own_.below(8));
+    const bool ignores = own_.one_in(2);
+    complete_array(requests, ignores ? nullptr : statuses.data(),
+                   own_.one_in(4) ? kWaitall : own_.below(8));
     for (size_t i = 0; !ignores && i < pending_.size(); ++i) {
       if (pending_[i].receive != nullptr) check(statuses[i], pending_[i].receive->message);
     }

@@ -67,8 +67,11 @@ MPI_Datatype Element::draw_predefined(Random& random) {
       NAMED(COMPLEX), NAMED(DOUBLE_COMPLEX), NAMED(INTEGER1), NAMED(INTEGER2), NAMED(INTEGER4),
       NAMED(INTEGER8), NAMED(REAL4), NAMED(REAL8), NAMED(COMPLEX8), NAMED(COMPLEX16)};
   // clang-format on
+  // These have bytes that an MPI need not carry, so they come up more often.
+  static const std::vector kPadded{NAMED(LONG_DOUBLE), NAMED(LONG_DOUBLE_INT), NAMED(SHORT_INT)};
 #undef NAMED
-  const auto& drawn = kAll[random.below(kAll.size())];
+  const auto& choices = random.one_in(4) ? kPadded : kAll;
+  const auto& drawn = choices[random.below(choices.size())];
   const bool is_widest = drawn.second.ends_with("LONG_DOUBLE_COMPLEX");
   if (is_widest && is_struct_) return draw_predefined(random);
   needs_no_gaps = is_widest;

@@ -82,7 +82,7 @@ judge() {
 # one_run FAULT HOST DELAY_MS|held MPI:PROGRAM: sets $dealt to the fault, or to "none".
 one_run() {
   local beside=node1,node2 victim other status other_status=0 output length=(seconds=1)
-  local job=(-N2 "--mpi=${4%:*}" --dpu-offload=when=always "probe.${4#*:}") room=()
+  local job=(-N2 "--mpi=${4%:*}" --dpu-offload "probe.${4#*:}" fresh) room=()
   # After any other fault it is for us to end the step.
   [[ $1 != kill_rank ]] || job=(--kill-on-bad-exit "${job[@]}")
   [[ " ${DPU_FAULTS[*]} " != *" $1 "* ]] || beside=node3,node4
@@ -115,10 +115,25 @@ one_run() {
   assert_clean 45
 }
 
+# A greedy step would not reach the default limit, so its job alone runs with a lower one.
+set_memory_max() {
+  local dpu
+  for dpu in node{1,2}-bf; do
+    edit "$dpu" /etc/dpu-offload/agent.toml "/^version/a ${SMALL_MEMORY[1]}" &&
+      sandbox service "$dpu" restart agent || return
+  done
+}
+
+reset_memory_max() {
+  undo_edits && sandbox service node1-bf restart agent && sandbox service node2-bf restart agent
+}
+
 # deal FAULT HOST DELAY_MS|held MPI:PROGRAM
 deal() {
   local dealt
+  [[ $1 != step_of_greed ]] || set_memory_max || return
   one_run "$@" || return
+  [[ $1 != step_of_greed ]] || reset_memory_max || return
   [[ $dealt != none || $3 == held ]] || one_run "$1" "$2" held "$4" || return
   [[ $dealt != none ]] || fail "the fault could not be dealt"
 }
@@ -147,7 +162,7 @@ make_plans() {
 # deal_half 0|1 [SANDBOX_OPTION...]: every second plan.
 deal_half() {
   local plans run
-  DEFAULT_FENCE=1 cluster_up --nodes 4 --agent 'agent.grace = 10' "${SMALL_MEMORY[@]}" "${@:2}"
+  DEFAULT_FENCE=1 cluster_up --nodes 4 --agent 'agent.grace = 10' "${@:2}"
   make_plans
   : >"$BATS_TEST_TMPDIR/outcomes"
   for ((run = $1; run < ${#plans[@]}; run += 2)); do

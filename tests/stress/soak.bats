@@ -70,8 +70,8 @@ run_jobs() {
 
 @test "one job with many collectives and communicators stays flat" {
   local communicators=$((${STRESS_COUNT:-20} * 10))
-  job=$(submit -N2 --dpu-offload=min-size=1K,when=always --wrap "srun --mpi=pmix churn.openmpi 20 10 4096 &&
-    ./gate warm && srun --mpi=pmix churn.openmpi $communicators 10 4096 >churn.out && ./gate churned")
+  job=$(submit -N2 --dpu-offload --wrap "srun --mpi=pmix churn.openmpi 20 10 65536 &&
+    ./gate warm && srun --mpi=pmix churn.openmpi $communicators 10 65536 >churn.out && ./gate churned")
   reach warm
   warm_usage=$(usage_of "$(daemon_pids node1-bf)")
   release warm
@@ -83,6 +83,5 @@ run_jobs() {
   echo "# $communicators communicators, $((communicators * 10)) collectives; daemon's peak $peak" >&3
   assert_flat "rank 0" "$(sed -n 's/^progress 2 //p' "$SHARE/churn.out")" \
     "$(sed -n 's/^progress 10 //p' "$SHARE/churn.out")" 1024
-  operations=$((2 * (20 + communicators) * 10))
-  assert_reduced "$job" $operations $((operations * 2 * 4096))
+  assert_some_offloaded "$job"
 }

@@ -1,9 +1,10 @@
 // A plain MPI program for the cluster tests: all-to-all exchanges with every byte checked.
 //
-//   probe [bytes=N] [rounds=N] [seconds=N] [until=FILE] [blocking]
+//   probe [bytes=N] [rounds=N] [seconds=N] [until=FILE] [blocking] [fresh]
 //
 // Each rank prints "rank R of N on HOST: ok". With seconds=N it prints "running" after the first
 // round and goes on for that long, or until FILE exists.
+// With `fresh` each round has a new communicator, whose first call takes the DPU by default.
 // Wrong data prints "WRONG DATA" and aborts.
 #include <mpi.h>
 #include <unistd.h>
@@ -23,6 +24,7 @@ struct Arguments {
   long seconds = 0;
   const char* until = "";
   bool blocking = false;
+  bool fresh = false;
 };
 
 Arguments parse(int argc, char** argv) {
@@ -35,6 +37,8 @@ Arguments parse(int argc, char** argv) {
     };
     if (word == "blocking") {
       arguments.blocking = true;
+    } else if (word == "fresh") {
+      arguments.fresh = true;
     } else if (word.starts_with("until=")) {
       arguments.until = argv[i] + word.find('=') + 1;
     } else if (!number("bytes=", arguments.bytes) && !number("rounds=", arguments.rounds) &&
@@ -57,15 +61,17 @@ void exchange(const Arguments& arguments, int rank, int size, long round) {
   for (size_t i = 0; i < send.size(); ++i) send[i] = word_for(rank, i / words, round, i % words);
 
   const int count = static_cast<int>(words);
+  MPI_Comm comm = MPI_COMM_WORLD;
+  if (arguments.fresh) MPI_Comm_dup(MPI_COMM_WORLD, &comm);
   if (arguments.blocking) {
-    MPI_Alltoall(send.data(), count, MPI_UINT64_T, recv.data(), count, MPI_UINT64_T,
-                 MPI_COMM_WORLD);
+    MPI_Alltoall(send.data(), count, MPI_UINT64_T, recv.data(), count, MPI_UINT64_T, comm);
   } else {
     MPI_Request request = MPI_REQUEST_NULL;
-    MPI_Ialltoall(send.data(), count, MPI_UINT64_T, recv.data(), count, MPI_UINT64_T,
-                  MPI_COMM_WORLD, &request);
+    MPI_Ialltoall(send.data(), count, MPI_UINT64_T, recv.data(), count, MPI_UINT64_T, comm,
+                  &request);
     MPI_Wait(&request, MPI_STATUS_IGNORE);
   }
+  if (arguments.fresh) MPI_Comm_free(&comm);
 
   for (size_t i = 0; i < recv.size(); ++i) {
     if (recv[i] == word_for(i / words, rank, round, i % words)) continue;
