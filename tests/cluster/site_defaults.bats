@@ -18,8 +18,9 @@ set_default() {
   run -0 user srun -N2 --dpu-offload own_profile
   assert_lines 2 '^no profile$'
 
-  run -0 user dpu-offload-site-check --quick --write-profile measured.toml --ntasks-per-node=1
-  assert_output '^Wrote measured.toml, from 2 ranks'
+  run -0 user dpu-offload-site-check --quick --write-profile measured.toml
+  cores=$(lscpu --parse=socket,core | grep -v '^#' | sort -u | wc -l)
+  assert_output "^Wrote measured.toml, from $((2 * (cores < 8 ? cores : 8))) ranks"
   assert_some_offloaded "$(last_job)"
   set_default "profile = \"$SHARE/measured.toml\""
   for option in --dpu-offload --export=ALL; do
