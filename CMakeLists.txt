@@ -41,5 +41,5 @@ if(DPUO_TESTS)
   include(Tests)
   dpuo_add_folders(
     tests/unit/common tests/unit/config tests/unit/launcher tests/unit/daemon tests/unit/client
-    tests/unit/mpi tests/programs tests/cluster tests/mpi tests/verbs tests/fuzz)
+    tests/unit/mpi tests/unit/preload tests/programs tests/cluster tests/mpi tests/verbs tests/fuzz)
 endif()

@@ -62,6 +62,15 @@ setup_file() { cluster_up --nodes 2; }
   for_each_mpi check
 }
 
+@test "a GOT that a tool has made writable stays so" {
+  check() {
+    run -0 user srun "$PMI" -N2 --dpu-offload open_got "$PREFIX/tests/bin/exchange.$MPI.so"
+    assert_lines 2 '^the slot was changed, and is writable$'
+    assert_exchanged 1 2 128
+  }
+  for_each_mpi check
+}
+
 @test "a PMPI tool before or after us sees the program's calls, and only those" {
   check() {
     local tool=$PREFIX/tests/bin/profiler.$MPI.so order

@@ -10,6 +10,8 @@ function(dpuo_test_library name file)
 endfunction()
 
 dpuo_test_program(open_local SOURCES open_local.c LIBS ${CMAKE_DL_LIBS})
+dpuo_test_program(open_got SOURCES open_got.c LIBS ${CMAKE_DL_LIBS})
+target_link_options(open_got PRIVATE LINKER:-z,now,-z,relro)
 dpuo_test_library(unknown_mpi libunknown_mpi.so SOURCES unknown_mpi.c)
 dpuo_test_program(unknown_mpi_program SOURCES unknown_mpi_program.c LIBS unknown_mpi)
 dpuo_test_library(cuda_stand_in libcuda.so.1 SOURCES cuda_stand_in.c)

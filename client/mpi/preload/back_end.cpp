@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "client/mpi/preload/editor.hpp"
 #include "client/mpi/preload/libc.hpp"
 #include "client/mpi/preload/refusal.hpp"
 #include "client/mpi/preload/symbols.hpp"

@@ -1,17 +1,10 @@
 #include "client/mpi/preload/loaded_object.hpp"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <cstring>
 
 namespace dpuo::mpi {
 namespace {
-
-uintptr_t page_of(uintptr_t address) {
-  return address & ~(static_cast<uintptr_t>(getpagesize()) - 1);
-}
 
 // A DT_GNU_HASH section. Symbols of one bucket are neighbours, and the last has an odd hash.
 struct GnuHash {
@@ -122,35 +115,9 @@ const Elf64_Phdr* LoadedObject::segment_of(const void* address) const {
   return nullptr;
 }
 
-int LoadedObject::protection_of(const void* address) const {
-  const uintptr_t page = page_of(reinterpret_cast<uintptr_t>(address));
-  for (const Elf64_Phdr& segment : segments_) {
-    const uintptr_t start = base_ + segment.p_vaddr;
-    if (segment.p_type == PT_GNU_RELRO && page >= page_of(start) &&
-        page < page_of(start + segment.p_memsz)) {
-      return PROT_READ;
-    }
-  }
-  const uint32_t flags = segment_of(address)->p_flags;
-  return PROT_READ | ((flags & PF_W) != 0 ? PROT_WRITE : 0) | ((flags & PF_X) != 0 ? PROT_EXEC : 0);
-}
-
-bool Editor::write(const LoadedObject& object, void* word, uintptr_t value) {
-  const uintptr_t page = page_of(reinterpret_cast<uintptr_t>(word));
-  const int protection = object.protection_of(word);
-  if ((protection & PROT_WRITE) == 0 && page != open_page_) {
-    close_page();
-    if (mprotect(reinterpret_cast<void*>(page), 1, protection | PROT_WRITE) != 0) return false;
-    open_page_ = page;
-    protection_ = protection;
-  }
-  *static_cast<volatile uintptr_t*>(word) = value;
-  return true;
-}
-
-void Editor::close_page() {
-  if (open_page_ != 0) mprotect(reinterpret_cast<void*>(open_page_), 1, protection_);
-  open_page_ = 0;
+bool LoadedObject::is_code(const void* address) const {
+  const Elf64_Phdr* segment = segment_of(address);
+  return segment != nullptr && (segment->p_flags & PF_X) != 0;
 }
 
 }  // namespace dpuo::mpi

@@ -19,6 +19,7 @@ class LoadedObject {
   [[nodiscard]] const char* soname() const { return soname_; }  // empty if it has none
   [[nodiscard]] uintptr_t base() const { return base_; }
   [[nodiscard]] bool holds(const void* address) const { return segment_of(address) != nullptr; }
+  [[nodiscard]] bool is_code(const void* address) const;
 
   // What the object exports.
   [[nodiscard]] std::span<Symbol> definitions() const;
@@ -41,9 +42,6 @@ class LoadedObject {
       }
     }
   }
-
-  // The PROT_ flags that the linker left on the page of `address`.
-  [[nodiscard]] int protection_of(const void* address) const;
 
  private:
   static bool is_plain_address(const Elf64_Rela& entry);
@@ -72,23 +70,5 @@ bool any_object(Visit visit) {
   };
   return dl_iterate_phdr(call, &visit) != 0;
 }
-
-// Writes to objects' memory, read-only or not, and puts the protection back.
-class Editor {
- public:
-  Editor() = default;
-  Editor(const Editor&) = delete;
-  Editor& operator=(const Editor&) = delete;
-  ~Editor() { close_page(); }
-
-  // Returns false if the system does not allow it.
-  bool write(const LoadedObject& object, void* word, uintptr_t value);
-
- private:
-  void close_page();
-
-  uintptr_t open_page_ = 0;
-  int protection_ = 0;
-};
 
 }  // namespace dpuo::mpi

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "client/mpi/preload/editor.hpp"
+
 namespace dpuo::mpi {
 
 bool redirect(const LoadedObject& library, std::span<Redirection> changes) {

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "client/mpi/preload/loaded_object.hpp"
+
+namespace dpuo::mpi {
+
+// Writes to objects' memory, read-only or not, and leaves each page's protection as it found it.
+// That need not be the linker's: a profiler that rewrites the GOT keeps it writable.
+class Editor {
+ public:
+  Editor() = default;
+  Editor(const Editor&) = delete;
+  Editor& operator=(const Editor&) = delete;
+  ~Editor() { close_page(); }
+
+  // Returns false if the system does not allow it.
+  bool write(const LoadedObject& object, void* word, uintptr_t value);
+
+ private:
+  bool open_page(const LoadedObject& object, const void* address);
+  void close_page();
+
+  uintptr_t open_page_ = 0;
+  int protection_ = 0;
+};
+
+}  // namespace dpuo::mpi
