@@ -81,7 +81,7 @@ class Reader {
  public:
   explicit Reader(std::string_view bytes) : rest_(bytes) {}
   void operator()(auto&... values) { (get(values), ...); }
-  // For a last field that an earlier release does not send. It then keeps its value.
+  // For a last field that an earlier release did not write. It then keeps its value.
   void appended(auto& value) {
     if (!rest_.empty()) get(value);
   }

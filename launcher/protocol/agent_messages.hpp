@@ -56,8 +56,7 @@ struct StartInstance {
   bool only_free_cores = false;  // fewer than `procs` rather than shared cores, but one at least
   void fields(auto& io) {
     io(id, job, uid, gid, dpu, address, procs, timeout_s, secret, service, endpoint_file, dpu_list,
-       dpu_index);
-    io.appended(only_free_cores);
+       dpu_index, only_free_cores);
   }
 };
 

@@ -11,7 +11,6 @@
 //   each task    AwaitDaemons   where are they?
 //
 // No message holds a pid, since slurmstepd may be in a PID namespace of its job's.
-// Types 101 to 103 were those of release 1.0.0.
 namespace dpuo::launcher {
 
 enum class Caller : uint8_t {
@@ -40,8 +39,7 @@ struct Step {
   uint32_t ranks = 0;  // on this node, for procs=auto; 0 if unknown
   void fields(auto& io) {
     io(config_path, slurm_conf, caller, job, id, uid, gid, options, asked, partition, job_nodes,
-       step_nodes);
-    io.appended(ranks);
+       step_nodes, ranks);
   }
 };
 

@@ -10,13 +10,9 @@ namespace dpuo::mpi {
 // What the process manager knows of the ranks of MPI_COMM_WORLD, once MPI_Init has returned.
 class Peers {
  public:
-  enum class FirstRelease { no, yes, perhaps };
-
   virtual ~Peers() = default;
   // Whether the rank has put kPresenceKey. Every rank that asks gets the same answer.
   virtual bool has_announced(int rank) = 0;
-  // Whether a rank that has not runs release 1.0.0, which starts in another way.
-  virtual FirstRelease runs_first_release(int rank) = 0;
   // Empty if it is not known.
   virtual std::string node_of(int rank) = 0;
 };

@@ -56,9 +56,6 @@ class PmiPeers : public Peers {
     return found;
   }
 
-  // That release left no trace in PMI.
-  FirstRelease runs_first_release(int /*rank*/) override { return FirstRelease::perhaps; }
-
   // PMI only numbers the nodes. Slurm's list names them, if it is right about this one.
   std::string node_of(int rank) override {
     const char* mapping = client_.job_attribute("PMI_process_mapping");

@@ -14,7 +14,6 @@
 namespace dpuo::mpi {
 namespace {
 
-constexpr const char* kKeyOfFirstRelease = "dpu-offload.present";
 constexpr const char* kRefresh = "pmix.get.refresh";  // older headers lack its name
 
 struct Fetched {
@@ -94,10 +93,6 @@ class PmixPeers : public Peers {
     // fence may not wait for other nodes.
     if (!has_address_of(rank) && ask_for_keys_of(rank) == PMIX_SUCCESS) return true;
     return server_.has(rank, kPresenceKey);
-  }
-
-  FirstRelease runs_first_release(int rank) override {
-    return server_.has(rank, kKeyOfFirstRelease) ? FirstRelease::yes : FirstRelease::no;
   }
 
   std::string node_of(int rank) override { return host_of(rank); }

@@ -13,7 +13,6 @@
 #include "client/mpi/startup/peers.hpp"
 #include "common/sys/deadline.hpp"
 #include "common/sys/log.hpp"
-#include "common/sys/version.hpp"
 #include "common/text/text.hpp"
 
 namespace dpuo::mpi {
@@ -90,19 +89,10 @@ bool is_first_present(Peers& peers, int rank) {
 
 std::string describe_absence(Peers& peers, int rank) {
   const std::string node = peers.node_of(rank);
-  const std::string who = sformat("{}rank {}", node.empty() ? "" : node + ": ", rank);
-  const std::string versions = sformat(
-      "version 1 of the MPI interposer (release 1.0.0), which cannot work with the others' version "
-      "2 (release {})",
-      release_version());
-  const Peers::FirstRelease older = peers.runs_first_release(rank);
-  if (older == Peers::FirstRelease::yes) {
-    return sformat("{} runs {}. Ask an administrator to finish the upgrade.", who, versions);
-  }
   return sformat(
-      "{} runs without the MPI interposer{}. Ask an administrator whether the node has the plugin; "
-      "also check that nothing resets LD_PRELOAD.",
-      who, older == Peers::FirstRelease::no ? "" : ", or with " + versions);
+      "{}rank {} runs without the MPI interposer. Ask an administrator whether the node has the "
+      "plugin, of this release; also check that nothing resets LD_PRELOAD.",
+      node.empty() ? "" : node + ": ", rank);
 }
 
 // A rank without the interposer never joins this, but neither can its program receive any of it.
