@@ -1,6 +1,7 @@
 #include "client/memory/memory_service.hpp"
 
 #include <poll.h>
+#include <sys/mman.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -8,6 +9,7 @@
 #include <csignal>
 #include <utility>
 
+#include "client/memory/pinning.hpp"
 #include "common/sys/crypto.hpp"
 #include "common/sys/fd.hpp"
 #include "common/sys/last_words.hpp"
@@ -26,6 +28,25 @@ bool is_readable(const void* address) {
   return process_vm_readv(getpid(), &to, 1, &from, 1, 0) == 1;
 }
 
+// UCX brings its cache of registrations down to size only when it meets a new buffer.
+void trim_cache(const ucx::Context& context) {
+  void* page = mmap(nullptr, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (page == MAP_FAILED) return;
+  try {
+    const ucx::Registration unused(context, page, 1, Access::read_write);
+  } catch (const Error&) {
+    // Then the cache stays as it is, and the thread serves.
+  }
+  munmap(page, 1);
+}
+
+bool make_room_to_pin(const ucx::Context& context, uint64_t bytes, uint64_t ceiling) {
+  if (bytes > ceiling) return false;
+  if (pinned_bytes() <= ceiling - bytes) return true;
+  trim_cache(context);
+  return pinned_bytes() <= ceiling - bytes;
+}
+
 }  // namespace
 
 MemoryService::MemoryService(std::shared_ptr<const ucx::Context> network, MemoryPath path,
@@ -36,11 +57,12 @@ MemoryService::MemoryService(std::shared_ptr<const ucx::Context> network, Memory
                    : network_),
       path_(path),
       cookie_(daemon.cookie),
-      exposed_probe_(expose(probe_.data(), sizeof probe_, Access::read_write)) {
+      exposed_probe_(try_to_register(probe_.data(), sizeof probe_, Access::read_write)) {
   if (path_ == MemoryPath::shared_memory) shared_worker_.emplace(*context_);
   worker_.emplace(*network_);
   worker_->on_arrival(kMemoryRequest, [this](const ucx::Arrival& request) { answer(request); });
   replies_.emplace(*worker_, daemon.worker);
+  if (network_->uses_rdma()) pin_send_buffers(*replies_);
 }
 
 void MemoryService::answer(const ucx::Arrival& request) {
@@ -68,6 +90,17 @@ void MemoryService::answer(const ucx::Arrival& request) {
 
 Exposed MemoryService::expose(const void* address, uint64_t bytes, Access access) const {
   if (bytes == 0) return {};
+  const auto ceiling = path_ == MemoryPath::rdma ? pin_ceiling() : std::nullopt;
+  if (!ceiling) return try_to_register(address, bytes, access);
+  static std::mutex counting;  // so that two threads do not count on the same room
+  const std::lock_guard lock(counting);
+  if (!make_room_to_pin(*context_, bytes, *ceiling) && is_readable(address)) {
+    return {{reinterpret_cast<uintptr_t>(address), bytes}};
+  }
+  return try_to_register(address, bytes, access);
+}
+
+Exposed MemoryService::try_to_register(const void* address, uint64_t bytes, Access access) const {
   Exposed exposed{{reinterpret_cast<uintptr_t>(address), bytes}};
   if (path_ == MemoryPath::thread) return exposed;
   try {

@@ -32,8 +32,8 @@ class MemoryService {
   MemoryService(const MemoryService&) = delete;
   MemoryService& operator=(const MemoryService&) = delete;
 
-  // What the adapter will not register, such as read-only pages or more than `ulimit -l`, is left
-  // to the thread. Throws Errc::limit if the thread cannot reach it either.
+  // What the adapter will not register, such as read-only pages, or what would pin more than
+  // pin_ceiling(), is left to the thread. Throws Errc::limit if the thread cannot reach it either.
   [[nodiscard]] Exposed expose(const void* address, uint64_t bytes,
                                ucx::Registration::Access access) const;
   // The thread serves it, on any path.
@@ -65,6 +65,8 @@ class MemoryService {
   [[nodiscard]] bool supports_cuda() const { return context_->supports_cuda(); }
 
  private:
+  [[nodiscard]] Exposed try_to_register(const void* address, uint64_t bytes,
+                                        ucx::Registration::Access access) const;
   void serve() noexcept;
   void stop_thread() noexcept;
   void answer(const ucx::Arrival& request);

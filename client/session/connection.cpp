@@ -9,6 +9,7 @@
 
 #include <numeric>
 
+#include "client/memory/pinning.hpp"
 #include "common/sys/crypto.hpp"
 #include "common/sys/last_words.hpp"
 #include "common/sys/socket.hpp"
@@ -123,6 +124,7 @@ void Connection::open_channel(const std::string& session_key, uint32_t rank, con
   daemon_ = {address.worker, cookie};
   daemon_imports_ = address.imports_memory;
   control_.emplace(*worker_, daemon_.worker);
+  if (network_->uses_rdma()) pin_send_buffers(*control_);
 
   // UCX connects at first use, which must not be a post.
   queue(RankCounters{});

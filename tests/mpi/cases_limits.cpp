@@ -55,6 +55,47 @@ MPI_CASE(low_memlock) {
   setrlimit(RLIMIT_MEMLOCK, &before);
 }
 
+// The limit falls after the first call: to leave no room, and then a little. Each call has new
+// buffers that stay allocated, and together they would fill that room.
+MPI_CASE(memlock_is_left_to_pools) {
+  std::list<Exchange> kept;
+  kept.emplace_back(MPI_COMM_WORLD, kLarge).run();
+  rlimit before{};
+  getrlimit(RLIMIT_MEMLOCK, &before);
+  const size_t at_first = pinned_bytes();
+  for (const size_t room : {0, 2200 << 10}) {
+    const rlimit low{at_first + room, before.rlim_max};
+    EXPECT(setrlimit(RLIMIT_MEMLOCK, &low) == 0);
+    for (int round = 1; round < 8; ++round) kept.emplace_back(MPI_COMM_WORLD, kLarge, round).run();
+    EXPECT(pinned_bytes() < at_first + kept.front().bytes());
+  }
+  setrlimit(RLIMIT_MEMLOCK, &before);
+}
+
+// Pending calls have 12 MiB of buffers, and 4 MiB are left below half of the limit.
+MPI_CASE(half_of_memlock_stays_free) {
+  constexpr size_t kCalls = 12;
+  rlimit before{};
+  getrlimit(RLIMIT_MEMLOCK, &before);
+  const size_t at_first = pinned_bytes();
+  const rlimit low{2 * at_first + (8 << 20), before.rlim_max};
+  EXPECT(setrlimit(RLIMIT_MEMLOCK, &low) == 0);
+  std::vector<Ints> data(kCalls, Ints(kMebibyte, 1));
+  std::vector<MPI_Request> requests(kCalls);
+  // Until the last rank posts, nothing moves, and no pool grows for it.
+  const bool is_last = rank_in() == size_of() - 1;
+  if (is_last) MPI_Barrier(MPI_COMM_WORLD);
+  for (size_t i = 0; i < kCalls; ++i) start_sum(data[i].data(), kMebibyte, &requests[i]);
+  if (!is_last) {
+    EXPECT(pinned_bytes() >= at_first + (1 << 20) &&
+           pinned_bytes() <= low.rlim_cur / 2 + (2 << 20));
+    MPI_Barrier(MPI_COMM_WORLD);
+  }
+  MPI_Waitall(kCalls, requests.data(), MPI_STATUSES_IGNORE);
+  for (const Ints& sums : data) EXPECT(sums == Ints(kMebibyte, size_of()));
+  setrlimit(RLIMIT_MEMLOCK, &before);
+}
+
 // Rank 0 is killed while its daemon works on its memory. Needs min-size=1.
 MPI_CASE(dies_in_transfer) {
   constexpr size_t kCalls = 100;
