@@ -53,6 +53,19 @@ uint64_t pinned_bytes() {
                                  : std::strtoull(&status[at + kField.size()], nullptr, 10) << 10;
 }
 
+void check_room_for_queues() {
+  constexpr uint64_t kQueueBytes = 7936 << 10;  // a little more than they take on soft-RoCE
+  const auto ceiling = pin_ceiling();
+  if (!ceiling) return;
+  const uint64_t limit = 2 * *ceiling;
+  const uint64_t pinned = pinned_bytes();
+  if (pinned + kQueueBytes <= limit) return;
+  fail(Errc::limit,
+       "RDMA needs 8 MiB of locked memory, but `ulimit -l` is {} KiB and {} KiB are in use. Raise "
+       "it",
+       limit >> 10, pinned >> 10);
+}
+
 void pin_send_buffers(ucx::Endpoint& to_daemon) {
   static constexpr std::array<char, 4096> kFilling{};
   to_daemon.send(kMemoryReply, /*header=*/"", kFilling, /*eager=*/true, nullptr);

@@ -16,6 +16,9 @@ std::optional<uint64_t> pin_ceiling();
 // By anybody in this process.
 uint64_t pinned_bytes();
 
+// Throws Errc::limit if a session's workers cannot pin their queues. UCX would try for ever.
+void check_room_for_queues();
+
 // UCX pins a worker's send buffers at its first long message, when there may be no room left. So
 // this sends one now, which the daemon drops.
 void pin_send_buffers(ucx::Endpoint& to_daemon);

@@ -106,6 +106,7 @@ void Connection::open_channel(const std::string& session_key, uint32_t rank, con
   const uint64_t cookie = session_cookie(session_key);
   network_ = std::make_shared<ucx::Context>(Reach::network, endpoint_.ucx,
                                             ucx::Purpose{.rank_of = endpoint_.card});
+  if (network_->uses_rdma()) check_room_for_queues();
   channel_.emplace(kRankChannel, cookie, rank);
   events_ = checked_fd(epoll_create1(EPOLL_CLOEXEC), "epoll_create1");
   worker_.emplace(*network_, events());

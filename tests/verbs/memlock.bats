@@ -25,3 +25,10 @@ run_short_of_memlock() {
 @test "pending operations pin their buffers up to half of the limit" {
   run_short_of_memlock half_of_memlock_stays_free
 }
+
+@test "8 MiB are enough to attach, and with less a rank says so" {
+  run -0 user srun -N2 --mpi=pmix --dpu-offload prlimit --memlock=$((8 << 20)) api-probe all
+  assert_api_ranks 2
+  run ! user srun -N2 --mpi=pmix --dpu-offload prlimit --memlock=$((6 << 20)) api-probe all
+  assert_output 'RDMA needs 8 MiB of locked memory, .* is 6144 KiB'
+}
