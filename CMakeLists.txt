@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(dpu-offload VERSION 1.1.0 LANGUAGES C CXX)
+project(dpu-offload VERSION 1.2.0 LANGUAGES C CXX)
 
 option(DPUO_HOST "Build the host part: plugin, command, client library, MPI interposer" ON)
 option(DPUO_DPU "Build the DPU part: agent and daemon" ON)
@@ -30,7 +30,7 @@ if(DPUO_DPU)
   dpuo_add_folders(daemon)
 endif()
 if(DPUO_HOST)
-  dpuo_add_folders(spank client client/mpi client/ucc client/bench)
+  dpuo_add_folders(spank client client/policy client/mpi client/ucc client/bench)
 endif()
 
 if(DPUO_TESTS)

@@ -1,12 +1,11 @@
 # Schedules and their executor, which need no network.
 add_library(dpuo_engine STATIC
-  engine/executor.cpp engine/layout.cpp engine/mailbox.cpp engine/reduce.cpp
+  engine/executor.cpp engine/layout.cpp engine/mailbox.cpp
   engine/running_operation.cpp memory/pool.cpp
   algorithms/algorithms.cpp algorithms/allgather.cpp algorithms/allreduce.cpp algorithms/bcast.cpp
   algorithms/pairs.cpp algorithms/reduce.cpp algorithms/reduce_scatter.cpp algorithms/steps.cpp
   algorithms/tree.cpp)
 target_link_libraries(dpuo_engine PUBLIC dpuo_data)
-set_source_files_properties(engine/reduce.cpp PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=off")
 
 add_executable(dpu-offload-daemon
   links/link.cpp links/peer_link.cpp links/rank_link.cpp

@@ -14,31 +14,38 @@ endfunction()
 
 add_subdirectory(preload)
 
-# The decisions that need no MPI, and so no cluster to test.
-add_library(dpuo_mpi_policy STATIC buffers/runs.cpp policy/envelopes.cpp policy/landings.cpp
-  policy/route.cpp policy/trial.cpp recovery/ledger.cpp report/summary.cpp)
-target_link_libraries(dpuo_mpi_policy PUBLIC dpuo_operation PRIVATE nlohmann_json::nlohmann_json)
+# What needs no MPI, and so is the same for each ABI.
+add_library(dpuo_mpi_common STATIC
+  buffers/runs.cpp buffers/type_map.cpp
+  core/envelopes.cpp core/ledger.cpp core/session_dpu.cpp core/stalls.cpp core/stopwatch.cpp
+  report/summary.cpp
+  standby/redo.cpp standby/standby.cpp standby/surviving_dpu.cpp standby/tcp_wires.cpp)
+target_link_libraries(dpuo_mpi_common PUBLIC dpuo_client dpuo_policy PRIVATE nlohmann_json::nlohmann_json)
+
+# What stands between the hooks and the two ports. Tests build it against a fake MPI too.
+set(layers
+  buffers/cuda.cpp buffers/datatype.cpp buffers/decode_type.cpp buffers/mirror.cpp buffers/packed.cpp
+  buffers/region.cpp buffers/transfer.cpp buffers/view.cpp
+  collectives/call.cpp collectives/collective.cpp collectives/edge_order.cpp collectives/reduction.cpp
+  collectives/small_blocks.cpp
+  completion/completion.cpp completion/requests.cpp
+  core/activity.cpp core/communicator.cpp core/errors.cpp core/host.cpp core/neighbors.cpp
+  core/runtime.cpp
+  hooks/collectives.cpp hooks/completions.cpp hooks/messages.cpp hooks/probes.cpp
+  messages/inbox.cpp messages/messages.cpp messages/notes.cpp messages/probes.cpp
+  messages/receiver.cpp messages/sender.cpp
+  report/observer.cpp report/timed_call.cpp)
+list(TRANSFORM layers PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/")
+set_property(GLOBAL PROPERTY DPUO_MPI_LAYERS ${layers})
 
 # One back end for each ABI. It needs no MPI to build, and binds to the one that the program has.
 foreach(mpi openmpi mpich standard)
-  add_library(dpuo_back_end_${mpi} MODULE
-    buffers/byte_view.cpp buffers/cuda.cpp buffers/datatype.cpp buffers/message_view.cpp
-    buffers/mirror.cpp buffers/region.cpp buffers/transfer.cpp buffers/type_map.cpp
-    hooks/collectives.cpp hooks/completions.cpp hooks/constructors.cpp hooks/messages.cpp
-    hooks/observed.cpp hooks/probes.cpp
-    host.cpp
-    policy/call.cpp policy/communicator.cpp policy/faster.cpp policy/neighbors.cpp policy/reduction.cpp
-    recovery/handover.cpp recovery/mail.cpp recovery/recovery.cpp recovery/redo.cpp
-    recovery/stalls.cpp
-    report/observer.cpp report/report.cpp report/timed_call.cpp
-    requests/activity.cpp requests/collective.cpp requests/completion.cpp requests/errors.cpp
-    requests/inbox.cpp requests/messages.cpp requests/probes.cpp requests/receiver.cpp
-    requests/requests.cpp requests/sender.cpp requests/small_blocks.cpp
-    runtime.cpp
+  add_library(dpuo_back_end_${mpi} MODULE ${layers}
+    hooks/constructors.cpp hooks/observed.cpp report/report.cpp
     startup/offload.cpp startup/pmi_peers.cpp startup/pmi_wire.cpp startup/pmix_peers.cpp
     startup/roll_call.cpp startup/startup.cpp)
   dpuo_mpi_module(dpuo_back_end_${mpi} startup/exports.map)
-  target_link_libraries(dpuo_back_end_${mpi} PRIVATE dpuo_client dpuo_mpi_policy)
+  target_link_libraries(dpuo_back_end_${mpi} PRIVATE dpuo_mpi_common)
   string(TOUPPER ${mpi} abi)
   target_sources(dpuo_back_end_${mpi} PRIVATE startup/prepare.cpp)
   target_compile_definitions(dpuo_back_end_${mpi} PRIVATE DPUO_ABI_${abi})

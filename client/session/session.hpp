@@ -88,8 +88,6 @@ class Session {
   [[nodiscard]] const Roster& roster() const { return wired_.roster; }
   // By world rank. Hosts are numbered from 0.
   [[nodiscard]] const std::vector<uint32_t>& host_of() const { return wired_.host_of; }
-  // Random, and known to this session's ranks alone.
-  [[nodiscard]] uint64_t shared_secret() const { return wired_.shared_secret; }
   // 32 bytes, the same on this session's ranks, and unknown outside the session.
   [[nodiscard]] const std::string& ranks_key() const { return wired_.ranks_key; }
   // The numeric address from which this rank reaches its daemon.

@@ -134,7 +134,6 @@ WiredUp wire_up(const dpuo_bootstrap& bootstrap, const std::function<void(Connec
   wired.roster = make_roster(exchange, bootstrap.size);
   const std::string key = exchange.of<Introduction>(0).session_key;
   wired.host_of = number_hosts(exchange, bootstrap.size);
-  wired.shared_secret = wire::decode<uint64_t>(hmac_sha256(key, "ranks"));
   wired.ranks_key = hmac_sha256(key, "ranks' key");
   // This second round also keeps any daemon from calling a peer that has yet to hear of the
   // session.

@@ -12,7 +12,6 @@ struct WiredUp {
   std::unique_ptr<Connection> connection;
   Roster roster;
   std::vector<uint32_t> host_of;
-  uint64_t shared_secret = 0;
   std::string ranks_key;
 };
 

@@ -5,7 +5,7 @@ add_library(dpuo_ucc MODULE
   arguments.cpp context.cpp hooks.cpp request.cpp team.cpp
   ../api/describe.cpp ../mpi/buffers/cuda.cpp)
 dpuo_mpi_module(dpuo_ucc exports.map)
-target_link_libraries(dpuo_ucc PRIVATE dpuo_client dpuo_mpi_policy)
+target_link_libraries(dpuo_ucc PRIVATE dpuo_client dpuo_policy)
 dpuo_guest_library(dpuo_ucc -static-libgcc)
 set_target_properties(dpuo_ucc PROPERTIES PREFIX "" OUTPUT_NAME ucc)
 add_dependencies(dpu_offload_preload dpuo_ucc)

@@ -110,9 +110,9 @@ std::optional<Offload> split_alltoallv(const CollArgs& args, const Team& team) {
         return team.placement().blocks_between(static_cast<int>(team.group.rank),
                                                static_cast<int>(peer));
       };
-      const bool is_large =
-          peer != team.group.rank && mpi::is_large(team.context->rules, traits_of(Kind::alltoallv),
-                                                   side->bytes[peer], together);
+      const bool is_large = peer != team.group.rank &&
+                            policy::is_large(team.context->rules, traits_of(Kind::alltoallv),
+                                             side->bytes[peer], together);
       (is_large ? side->counts : side->bytes)[peer] = 0;
       has_large_block |= is_large;
     }
@@ -176,8 +176,8 @@ std::optional<client::Description> describe_even(Kind kind, const CollArgs& args
   if (kind == Kind::reduce_scatter_block && other.count != main.count * ranks) return std::nullopt;
   const uint64_t count = main.count / shares;
   const uint64_t bytes = std::min(count, kMaxBufferBytes + 1) * type->bytes;
-  if (!mpi::is_large(team.context->rules, traits, bytes,
-                     [&] { return team.placement().most_blocks(); }) ||
+  if (!policy::is_large(team.context->rules, traits, bytes,
+                        [&] { return team.placement().most_blocks(); }) ||
       (traits.reduces && !can_reduce(*type, args.op))) {
     return std::nullopt;
   }

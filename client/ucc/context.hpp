@@ -3,7 +3,7 @@
 #include <array>
 #include <mutex>
 
-#include "client/mpi/policy/route.hpp"
+#include "client/policy/route.hpp"
 #include "client/session/session.hpp"
 #include "client/ucc/loader.hpp"
 
@@ -32,7 +32,7 @@ class Context {
   Status fail_with(const std::string& cause);
 
   void* handle = nullptr;
-  mpi::Rules rules;
+  policy::Rules rules;
   std::unique_ptr<client::Session> session;
 
  private:

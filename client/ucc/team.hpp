@@ -18,7 +18,7 @@ class Team {
 
   // False until then, and for a team whose UCC has no allgather.
   [[nodiscard]] bool is_known() const { return placement_.has_value(); }
-  [[nodiscard]] const mpi::Placement& placement() const { return placement_.value(); }
+  [[nodiscard]] const policy::Placement& placement() const { return placement_.value(); }
 
   const std::shared_ptr<Context> context;
   client::Group group;
@@ -37,7 +37,7 @@ class Team {
   std::vector<Member> members_;
   RequestHead* meeting_ = nullptr;
   bool has_met_ = false;
-  std::optional<mpi::Placement> placement_;
+  std::optional<policy::Placement> placement_;
 };
 
 // 0 if the parameters do not tell.

@@ -1,4 +1,4 @@
-# git archive --prefix=dpu-offload-1.1.0/ -o ~/rpmbuild/SOURCES/dpu-offload-1.1.0.tar.gz HEAD
+# git archive --prefix=dpu-offload-1.2.0/ -o ~/rpmbuild/SOURCES/dpu-offload-1.2.0.tar.gz HEAD
 # rpmbuild -bb contrib/packaging/dpu-offload.spec          # on a DPU: --without host
 # For a Slurm under its own prefix: --nodeps --define 'slurm_prefix /opt/slurm'
 %bcond_without host
@@ -13,7 +13,7 @@
 %global __provides_exclude_from ^%{_libdir}/(dpu-offload|slurm)/
 
 Name:           dpu-offload
-Version:        1.1.0
+Version:        1.2.0
 Release:        1%{?dist}
 Summary:        Moves the MPI traffic of Slurm jobs to BlueField DPUs
 License:        LicenseRef-dpu-offload

@@ -1,6 +1,5 @@
 #include "daemon/algorithms/steps.hpp"
 
-#include "common/operation/disagreement.hpp"
 #include "common/sys/error.hpp"
 
 namespace dpuo::daemon::algorithms {
@@ -13,9 +12,8 @@ std::optional<Place> match_half(Schedule& schedule, uint64_t tag, Place place, u
     return std::nullopt;
   }
   if (other.mapped().bytes != bytes) {
-    fail_with_disagreement(
-        schedule.id(), sformat("ranks {} and {} of a group give {} and {} bytes for the same block",
-                               other.mapped().place.rank, place.rank, other.mapped().bytes, bytes));
+    fail(Errc::invalid, "ranks {} and {} of a group give {} and {} bytes for the same block",
+         other.mapped().place.rank, place.rank, other.mapped().bytes, bytes);
   }
   return other.mapped().place;
 }

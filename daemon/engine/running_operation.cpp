@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "common/operation/disagreement.hpp"
 #include "common/sys/error.hpp"
 #include "daemon/memory/pool.hpp"
 
@@ -17,11 +16,10 @@ void check_blocks(const Post& post) {
   }
 }
 
-void match_bytes(const OperationId& id, uint64_t sent, uint64_t expected) {
+void match_bytes(uint64_t sent, uint64_t expected) {
   if (sent == expected) return;
-  fail_with_disagreement(
-      id,
-      sformat("a rank sends a block of {} bytes where its receiver expects {}", sent, expected));
+  fail(Errc::invalid, "a rank sends a block of {} bytes where its receiver expects {}", sent,
+       expected);
 }
 
 // Short flows get smaller chunks to fill the pipeline. Both ends of a stream work this out alike.
@@ -67,10 +65,11 @@ const Operation& RunningOperation::call_of(uint32_t rank) const {
 
 void RunningOperation::match_signature(uint64_t signature) {
   if (signature_.value_or(signature) != signature) {
-    fail_with_disagreement(id_, sformat("the ranks disagree about a group's collective number {}: "
-                                        "its kind, size, root, datatype "
-                                        "or use of in-place differs",
-                                        id_.sequence + 1));
+    fail(Errc::invalid,
+         "the ranks disagree about a group's collective number {}: "
+         "its kind, size, root, datatype "
+         "or use of in-place differs",
+         id_.sequence + 1);
   }
   signature_ = signature;
 }
@@ -142,7 +141,7 @@ FlowId RunningOperation::add(Flow flow) {
   if (added.send) outbound_[key_of(*added.send)] = &added;
   for (uint32_t source = 0; source < added.receives.size(); ++source) {
     Inbound& stream = inbound_[key_of(added.receives[source])];
-    if (stream.offered > 0) match_bytes(id_, stream.bytes, added.bytes);
+    if (stream.offered > 0) match_bytes(stream.bytes, added.bytes);
     added.offered_to_us[source] = stream.offered;
     stream.flow = &added;
     stream.source = source;
@@ -180,7 +179,7 @@ RunningFlow* RunningOperation::take_offer(uint32_t service, const Offer& offer) 
   stream.bytes = offer.bytes;
   stream.offered = offer.chunks;
   if (stream.flow != nullptr) {
-    match_bytes(id_, offer.bytes, stream.flow->bytes);
+    match_bytes(offer.bytes, stream.flow->bytes);
     stream.flow->offered_to_us[stream.source] = offer.chunks;
   }
   return stream.flow;

@@ -5,7 +5,7 @@
 #include <list>
 #include <memory>
 
-#include "daemon/engine/reduce.hpp"
+#include "common/operation/reduce.hpp"
 #include "daemon/engine/schedule.hpp"
 #include "daemon/engine/transport.hpp"
 

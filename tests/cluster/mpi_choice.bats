@@ -13,13 +13,36 @@ setup_file() {
 # report_has FILTER: about the JSON of the last job.
 report_has() { jq -e "$1" "$SHARE/report.json" >/dev/null || fail "not $1:" "$(cat "$SHARE/report.json")"; }
 
-@test "both routes are tried, for messages, and the report tells the result" {
+@test "calls with no window move to the host after the first, and the report says why" {
   check() {
     mpi_cases '-N2 --dpu-offload=report,report-file=report.json' 2 many_exchanges many_messages
-    assert_output '^dpu-offload: learned for messages from 1 MiB: keep the (DPU|host); a call lost'
-    assert_output 'MPI_Ialltoall +DPU +120 '
+    for series in 'MPI_Ialltoall from 128 KiB' 'messages from 1 MiB'; do
+      assert_output "^dpu-offload: learned for $series: keep the host; the program does not compute between"
+    done
     report_has '.inter_node_bytes == 2 * 60 * (128 + 1024) * 1024'
-    report_has '.offloaded_bytes > 0 and .offloaded_bytes < .inter_node_bytes'
+    report_has '.offloaded_bytes > 0 and .offloaded_bytes < .inter_node_bytes / 4'
+    report_has '[.learned[] | [.calls, .from_bytes, .route, .dpu_seconds > 0, .host_seconds > 0]] ==
+      [["MPI_Ialltoall", 131072, "host", true, true], ["messages", 1048576, "host", true, true]]'
+  }
+  for_each_mpi check
+}
+
+@test "calls that the program hides stay on the DPU" {
+  check() {
+    mpi_cases '-N2 --dpu-offload=report' 2 hidden_calls
+    refute_output 'the DPU would not save time$'
+    assert_lines 3 "keep the DPU; the program's computing hides these calls\$"
+  }
+  for_each_mpi check
+}
+
+@test "floats, and a communicator within one node, stay on the host" {
+  check() {
+    mpi_cases '-N2 --dpu-offload=report' 2 many_float_sums
+    assert_output "MPI_Iallreduce +host +120 +floating-point reduction, which keeps the host's bits\$"
+    mpi_cases '-N1 --dpu-offload=report' 2 exchange
+    assert_output 'MPI_Ialltoall +host +2 +communicator within one node$'
+    assert_operations 0 0
   }
   for_each_mpi check
 }
@@ -29,7 +52,7 @@ report_has() { jq -e "$1" "$SHARE/report.json" >/dev/null || fail "not $1:" "$(c
     mpi_cases '-N2 --dpu-offload=when=always,report' 2 many_exchanges many_messages
     assert_equal "${lines[2]}" 'dpu-offload: 100% of the 135 MiB between nodes was offloaded'
     assert_operations $((60 * 6)) 1024
-    mpi_cases '-N2 --dpu-offload' 2 many_float_sums
+    mpi_cases '-N2 --dpu-offload=when=always' 2 many_float_sums
     assert_operations 120 1024
   }
   for_each_mpi check
@@ -57,7 +80,7 @@ report_has() { jq -e "$1" "$SHARE/report.json" >/dev/null || fail "not $1:" "$(c
       run -0 user srun "$PMI" -N2 -n4 --dpu-offload=min-size=4K,blocking=on,report "$program.$MPI" 2 30 dpu
       diff <(cat "$SHARE"/host.*) <(cat "$SHARE"/dpu.*)
     done
-    assert_output 'the host MPI was faster, or on trial$'
+    assert_output 'the DPU would not save time$'
   }
   for_each_mpi check
 }
@@ -85,6 +108,10 @@ report_has() { jq -e "$1" "$SHARE/report.json" >/dev/null || fail "not $1:" "$(c
   assert_output 'MPI_Alltoall +host +2 +blocking, and blocking=off$'
   assert_output 'MPI_Scan +2 +1 KiB +1 KiB '
   assert_output 'MPI_Put +2 +8 KiB +4 KiB '
+  for call in Get_accumulate Rput Rget Raccumulate Rget_accumulate; do
+    assert_output "MPI_$call +2 +128 B +64 B "
+  done
+  for call in Fetch_and_op Compare_and_swap; do assert_output "MPI_$call +2 +8 B +4 B "; done
   mpi_cases '-N1 --dpu-offload=advise' 2 idle_between_post_and_wait
   assert_output 'no gain from offload: all ranks run on one node'
 }

@@ -90,7 +90,7 @@ is_stopped() { [[ $(on login ps -o state= -p "$(pids "$1" "mpi_cases.$2")" 2>/de
 # ends_step SIGNAL: sent to all that runs on node2's DPU, while only node2's rank uses it.
 ends_step() {
   local job
-  job=$(submit -w node1,node2 --dpu-offload --wrap "srun $PMI mpi_cases.$MPI lone_collective")
+  job=$(submit -w node1,node2 --dpu-offload=when=always --wrap "srun $PMI mpi_cases.$MPI lone_collective")
   wait_until 60 grep -q running "$SHARE/$job.out"
   signal "$1" node2-bf 'dpu-offload-(agent|daemon)'
   ranks_have_ended() { [[ ! $(pids node1 node2 "mpi_cases.$MPI") ]]; }

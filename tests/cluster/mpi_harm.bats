@@ -42,6 +42,15 @@ unharmed() {
   for_each_mpi check
 }
 
+@test "one-sided neighbours, unusual datatypes, and callbacks that call MPI" {
+  unharmed "$bare $always" neighbors_on_one_side array_that_is_not_distributed long_list_inside_a_type \
+    type_used_as_it_is_freed
+  need_pmix
+  CASES=mpi_harm MPI=openmpi PMI=--mpi=pmix mpi_cases "-N2 $always" 2 threads_and_a_generalized_request \
+    no_share_into_the_input
+  assert_operations 4 128
+}
+
 @test "threads with a communicator each do not lock each other out" {
   unharmed "$bare $always" threads_sendrecv_beside_freed_sends
 }

@@ -5,14 +5,14 @@
 load helpers
 load helpers/mpi
 
-setup_file() { cluster_up --nodes 3 --agent 'daemon.pool = "8M"'; }
+setup_file() { cluster_up --nodes 3; }
 
 # assert_messages COUNT KIB_EACH
 assert_messages() { assert_offloaded "$(last_job)" $((2 * $1)) $((2 * $1 * $2 * 1024)); }
 
 @test "a message arrives while neither rank makes a call, whichever posted first, but not with p2p=off" {
   check() {
-    mpi_cases '-N2 --dpu-offload' 2 message_without_calls
+    mpi_cases '-N2 --dpu-offload=when=always' 2 message_without_calls
     assert_lines 4 '^arrived$'
     assert_messages 4 1024
     mpi_cases '-N2 --dpu-offload=p2p=off --export=ALL,WATCH_SECONDS=0' 2 message_without_calls exchange
@@ -27,8 +27,11 @@ assert_messages() { assert_offloaded "$(last_job)" $((2 * $1)) $((2 * $1 * $2 * 
 
 @test "sends complete while the other rank sits in a barrier" {
   check() {
-    mpi_cases '-N2 --dpu-offload' 2 receiver_in_barrier sender_in_barrier
-    assert_offloaded "$(last_job)" 10 $((2 * (4 * 24 + 1) << 20))
+    mpi_cases '-N2 --dpu-offload=when=always' 2 receiver_in_barrier
+    # Two copies fit, and a third if the receiver has fetched the first before its barrier.
+    (($(job_counter "$(last_job)" operations) >= 4))
+    mpi_cases '-N2 --dpu-offload' 2 sender_in_barrier
+    assert_messages 1 1024
   }
   for_each_mpi check
 }
@@ -54,7 +57,7 @@ assert_messages() { assert_offloaded "$(last_job)" $((2 * $1)) $((2 * $1 * $2 * 
 @test "a buffer that is too short gives one MPI_ERR_TRUNCATE, and bad arguments the host's error" {
   check() {
     mpi_cases '-N2 --dpu-offload=when=always' 2 truncation refused_messages
-    assert_operations 18 $((7 * 256))
+    assert_operations 24 $((7 * 256))
   }
   for_each_mpi check
 }
@@ -66,7 +69,7 @@ assert_messages() { assert_offloaded "$(last_job)" $((2 * $1)) $((2 * $1 * $2 * 
 
 @test "short messages of every length, and more tags than are counted" {
   check() {
-    mpi_cases '-N2 --dpu-offload' 2 short_messages many_tags
+    mpi_cases '-N2 --dpu-offload=when=always' 2 short_messages many_tags
     assert_messages 3 128
   }
   for_each_mpi check
@@ -74,7 +77,7 @@ assert_messages() { assert_offloaded "$(last_job)" $((2 * $1)) $((2 * $1 * $2 * 
 
 @test "every form of Sendrecv, and the large-count calls" {
   check() {
-    mpi_cases '-N2 --dpu-offload' 2 exchange_forms
+    mpi_cases '-N2 --dpu-offload=when=always' 2 exchange_forms
     assert_messages $((2 * $(grep -oP '^\d+(?= forms)' <<<"$output"))) 128
   }
   for_each_mpi check
@@ -126,7 +129,7 @@ assert_messages() { assert_offloaded "$(last_job)" $((2 * $1)) $((2 * $1 * $2 * 
 
 @test "device buffers, to this node and to another, below min-size and above" {
   check() {
-    mpi_cases "-N2 --dpu-offload=report --export=ALL,CUDA_STAND_IN=$PREFIX/tests/bin/libcuda.so.1" 3 \
+    mpi_cases "-N2 --dpu-offload=report,when=always --export=ALL,CUDA_STAND_IN=$PREFIX/tests/bin/libcuda.so.1" 3 \
       device_messages
     assert_output 'MPI_Send +host +3 +to a rank of the same node$'
     assert_messages 3 128
@@ -137,7 +140,7 @@ assert_messages() { assert_offloaded "$(last_job)" $((2 * $1)) $((2 * $1 * $2 * 
 @test "from all three Fortran bindings" {
   check() {
     for binding in mpif_h use_mpi use_mpi_f08; do
-      run -0 user srun "$PMI" -N2 --dpu-offload "${binding}_messages.$MPI"
+      run -0 user srun "$PMI" -N2 --dpu-offload=when=always "${binding}_messages.$MPI"
       assert_output '^fortran: ok on 2 ranks$'
       assert_operations $((2 * (2 * 7 + 5 * 7))) $((4 * 7 * 128))
     done
@@ -147,7 +150,7 @@ assert_messages() { assert_offloaded "$(last_job)" $((2 * $1)) $((2 * $1 * $2 * 
 
 @test "from mpi4py" {
   need_pmix
-  run -0 user srun --mpi=pmix -N2 --dpu-offload /usr/bin/python3 "$PREFIX/tests/bin/mpi4py_messages.py"
+  run -0 user srun --mpi=pmix -N2 --dpu-offload=when=always /usr/bin/python3 "$PREFIX/tests/bin/mpi4py_messages.py"
   assert_output '^mpi4py: ok on 2 ranks$'
   assert_operations 12 $((12 * 128))
 }

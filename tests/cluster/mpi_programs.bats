@@ -105,7 +105,7 @@ setup_file() { cluster_up --nodes 4 --agent 'daemon.pool = "8M"'; }
 
 @test "remapped, read-only, scattered and padded buffers, MPI_BOTTOM and large-count calls" {
   check() {
-    mpi_cases '-N2 --dpu-offload=report' 3 remapped unmapped_gaps sparse bottom padded_pairs \
+    mpi_cases '-N2 --dpu-offload=report,when=always' 3 remapped unmapped_gaps sparse bottom padded_pairs \
       large_count_calls
     assert_output 'MPI_Iallgatherv +DPU +6 .*, 6 packed or staged$'
     assert_output 'MPI_Ialltoall +DPU +15 +[0-9.]+ MiB$'
@@ -131,7 +131,7 @@ setup_file() { cluster_up --nodes 4 --agent 'daemon.pool = "8M"'; }
 @test "sums that round are within the bound, and the same bits on every rank and run" {
   need_pmix
   check() {
-    mpi_cases '-N3 --dpu-offload' 5 rounding rounding
+    mpi_cases '-N3 --dpu-offload=when=always' 5 rounding rounding
     assert_operations 10 $((10 * 512))
     grep '^digest' <<<"$output" >>"$BATS_TEST_TMPDIR/digests"
   }

@@ -80,9 +80,10 @@ kill_daemon() { signal KILL node2-bf dpu-offload-daemon; }
   check() {
     mpi_cases '-N3 --dpu-offload=mode=prefer' 3 exchange
     assert_exchanged 1 3 1024
-    mpi_cases '-N3 --dpu-offload=mode=prefer' 3 late_to_collective
+    mpi_cases '-N3 --dpu-offload=mode=prefer,when=always' 3 late_to_collective
     refute_output 'dpu-offload'
-    assert_operations $((2 * 3 * 6)) 128
+    # But for the two in place.
+    assert_operations $((2 * 3 * 4)) 128
   }
   for_each_mpi check
 }
@@ -105,17 +106,18 @@ kill_daemon() { signal KILL node2-bf dpu-offload-daemon; }
     mpi_cases '-N3 --dpu-offload=mode=prefer' 3 both_sizes_large
     assert_lines 3 '^rank .: delivered$'
     assert_lines 1 "$warning.*the ranks disagree"
-    mpi_cases '-N2 --dpu-offload' 2 both_sizes_large
+    run user srun "$PMI" -N2 --dpu-offload "mpi_cases.$MPI" both_sizes_large
+    assert_failure
     assert_lines 2 '^rank .: refused$'
-    assert_lines 1 "$warning.*the ranks disagree"
+    assert_output '^dpu-offload: .*the ranks disagree'
   }
   for_each_mpi check
 }
 
 @test "a call that only one rank makes in vain, and a persistent barrier in a Waitall, do no harm" {
   check() {
-    mpi_cases '-N2 --dpu-offload' 2 refused_on_one_rank host_persistent_among_ours
-    assert_operations $((2 * (6 + 2))) 128
+    mpi_cases '-N2 --dpu-offload=when=always' 2 refused_on_one_rank host_persistent_among_ours
+    assert_operations $((2 * (5 + 2))) 128
   }
   for_each_mpi check
 }
@@ -133,7 +135,7 @@ kill_daemon() { signal KILL node2-bf dpu-offload-daemon; }
   # MPICH 4.0's root leaves the other rank's block unread, and its UCX says so without us too.
   output=$(grep -v 'tag-receive descriptor .* was not matched' <<<"$output")
   refute_output 'UCX +(WARN|ERROR)'
-  assert_operations $((2 * 6)) 128
+  assert_operations $((2 * 5)) 128
 }
 
 @test "other sizes on both sides of min-size end the step with the cause" {

@@ -111,6 +111,14 @@ stopped_ranks() { assert_equal "$(sandbox ps | awk '$4 == "T"' | wc -l)" "$1"; }
   assert_output 'on the hosts: node2: rank 1 runs without the MPI interposer'
 }
 
+@test "a rank of another version is named with both" {
+  need_pmix
+  run -0 user srun -N2 --mpi=pmix --dpu-offload=mode=prefer \
+    ./with 1 "LD_PRELOAD=$PREFIX/tests/bin/other_version.so" alone.openmpi
+  assert_lines 2 '^ran$'
+  assert_output 'on the hosts: node2: rank 1 runs version 2 of the MPI interposer, and others version 3 '
+}
+
 @test "a rank asks the process manager about few others, however many there are" {
   run -0 user srun --mpi=pmi2 -w node1 -n12 --overcommit --dpu-offload \
     sh -c 'exec strace --trace=sendto --string-limit=99 --output=requests.$PMI_RANK alone.mpich'

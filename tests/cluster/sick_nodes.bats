@@ -57,7 +57,7 @@ assert_serves() {
 }
 
 @test "a crash is explained when a task fails, and the job's next step gets new daemons" {
-  job=$(submit -w node2 -n2 --dpu-offload \
+  job=$(submit -w node2 -n2 --dpu-offload=when=always \
     --wrap "srun bash -c './gate $(gate_name); exit 1'; srun --mpi=pmix probe.openmpi")
   reach "$(gate_name)"
   daemon=$(daemon_pids node2-bf)

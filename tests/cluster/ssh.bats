@@ -10,7 +10,7 @@ logins() { on "$1" grep -c 'Accepted publickey' /var/log/sshd.log || true; }
 @test "no agent runs until a job needs one, and later jobs reuse its connection" {
   assert_equal "$(pids node1-bf dpu-offload-agent)" ''
   for _ in 1 2 3; do
-    run -0 user srun -w node1 -n2 --mpi=pmix --dpu-offload probe.openmpi
+    run -0 user srun -w node1 -n2 --mpi=pmix --dpu-offload=when=always probe.openmpi
     assert_probed "$(last_job)" node1 2 2
   done
   assert_equal "$(logins node1-bf)" 1

@@ -15,7 +15,7 @@ target_link_options(open_got PRIVATE LINKER:-z,now,-z,relro)
 dpuo_test_library(unknown_mpi libunknown_mpi.so SOURCES unknown_mpi.c)
 dpuo_test_program(unknown_mpi_program SOURCES unknown_mpi_program.c LIBS unknown_mpi)
 dpuo_test_library(cuda_stand_in libcuda.so.1 SOURCES cuda_stand_in.c)
-foreach(name abort_in_init late_fence)
+foreach(name abort_in_init late_fence other_version)
   dpuo_test_library(${name} ${name}.so SOURCES ${name}.c LIBS ${CMAKE_DL_LIBS})
   target_include_directories(${name} SYSTEM PRIVATE ${DPUO_PMIX_HEADERS_INCLUDE_DIRS})
 endforeach()
@@ -36,7 +36,7 @@ foreach(mpi IN LISTS DPUO_MPIS)
   target_compile_options(mpi_cases.${mpi} PRIVATE -O1)
   target_compile_options(random_program.${mpi} PRIVATE -O1)
   dpuo_test_program(mpi_harm.${mpi}
-    SOURCES blocking_calls.cpp cases_harm_faults.cpp cases_harm_matching.cpp cases_harm_resources.cpp
+    SOURCES blocking_calls.cpp cases_harm_corners.cpp cases_harm_faults.cpp cases_harm_matching.cpp cases_harm_resources.cpp
             cases_main.cpp support.cpp
     LIBS dpuo_${mpi} Threads::Threads ${CMAKE_DL_LIBS})
   dpuo_test_program(random_mix.${mpi}

@@ -28,11 +28,32 @@ void exchange_messages(int salt, int pause_us) {
 }  // namespace
 
 MPI_CASE(many_exchanges) {
-  for (int salt = 0; salt < kRounds; ++salt) Exchange(MPI_COMM_WORLD, kLarge, salt).run();
+  for (int salt = 0; salt < kRounds; ++salt) {
+    Exchange(MPI_COMM_WORLD, kLarge, salt).run();
+    MPI_Barrier(MPI_COMM_WORLD);
+  }
 }
 
 MPI_CASE(many_messages) {
   for (int salt = 0; salt < kRounds; ++salt) exchange_messages(salt, 0);
+}
+
+// A collective, a persistent one and messages, each behind a nap that is long for any machine.
+MPI_CASE(hidden_calls) {
+  constexpr int kNapMicroseconds = 150'000;
+  Ints spread(kLarge);
+  std::vector<MPI_Request> requests(2);
+  PERSISTENT(Bcast)(spread.data(), kLarge, MPI_INT, 0, MPI_COMM_WORLD, MPI_INFO_NULL, &requests[1]);
+  for (int salt = 0; salt < 3; ++salt) {
+    Exchange data(MPI_COMM_WORLD, kLarge, salt);
+    MPI_Barrier(MPI_COMM_WORLD);
+    data.post(requests.data());
+    MPI_Start(&requests[1]);
+    exchange_messages(salt, kNapMicroseconds);
+    MPI_Waitall(2, requests.data(), MPI_STATUSES_IGNORE);
+    EXPECT(data.arrived());
+  }
+  MPI_Request_free(&requests[1]);
 }
 
 MPI_CASE(many_float_sums) {
@@ -95,7 +116,21 @@ MPI_CASE(nothing_to_overlap) {
   MPI_Win_create(in.data(), 4096, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &window);
   MPI_Win_fence(0, window);
   MPI_Put(out.data(), 4096, MPI_BYTE, 1 - rank_in(), 0, 4096, MPI_BYTE, window);
-  MPI_Win_fence(0, window);
+  MPI_Win_fence(MPI_MODE_NOSUCCEED, window);
+  const int other = 1 - rank_in();
+  std::vector<MPI_Request> requests(4);
+  MPI_Win_lock_all(0, window);
+  MPI_Get_accumulate(out.data(), 16, MPI_INT, &out[100], 16, MPI_INT, other, 0, 16, MPI_INT,
+                     MPI_SUM, window);
+  MPI_Rput(out.data(), 16, MPI_INT, other, 64, 16, MPI_INT, window, requests.data());
+  MPI_Rget(&out[200], 16, MPI_INT, other, 128, 16, MPI_INT, window, &requests[1]);
+  MPI_Raccumulate(out.data(), 16, MPI_INT, other, 0, 16, MPI_INT, MPI_SUM, window, &requests[2]);
+  MPI_Rget_accumulate(out.data(), 16, MPI_INT, &out[300], 16, MPI_INT, other, 0, 16, MPI_INT,
+                      MPI_SUM, window, &requests[3]);
+  MPI_Fetch_and_op(out.data(), &out[400], MPI_INT, other, 192, MPI_SUM, window);
+  MPI_Compare_and_swap(out.data(), &out[1], &out[500], MPI_INT, other, 196, window);
+  MPI_Waitall(4, requests.data(), MPI_STATUSES_IGNORE);
+  MPI_Win_unlock_all(window);
   MPI_Win_free(&window);
 }
 

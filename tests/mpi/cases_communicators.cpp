@@ -31,14 +31,6 @@ std::vector<Number> allreduce(const std::vector<Number>& send, MPI_Datatype type
   return recv;
 }
 
-long resident_kib() {
-  char line[128] = "";
-  FILE* file = std::fopen("/proc/self/statm", "r");
-  EXPECT(file != nullptr && std::fgets(line, sizeof line, file) != nullptr);
-  std::fclose(file);
-  return std::strtol(std::strchr(line, ' '), nullptr, 10) * (sysconf(_SC_PAGESIZE) >> 10);
-}
-
 }  // namespace
 
 // One exchange on each of 13 communicators of all ranks, freed while it is pending.
@@ -188,38 +180,6 @@ MPI_CASE(rounding) {
     digest = digest * 1099511628211 + bits;
   }
   std::printf("digest %016lx\n", digest);
-}
-
-// SOAK_COMMUNICATORS communicators (default 10,000), each with ten collectives. After a tenth of
-// them and at the end, rank 0 prints a line and waits for a file named after it, if SOAK_GATE is
-// set.
-MPI_CASE(soak) {
-  const char* wanted = std::getenv("SOAK_COMMUNICATORS");
-  const long total = wanted == nullptr ? 10'000 : std::strtol(wanted, nullptr, 10);
-  const auto checkpoint = [](const char* name) {
-    MPI_Barrier(MPI_COMM_WORLD);
-    std::printf("%s: rank %d holds %ld KiB\n", name, rank_in(), resident_kib());
-    std::fflush(stdout);
-    while (std::getenv("SOAK_GATE") != nullptr && access(name, F_OK) != 0) usleep(20'000);
-  };
-  for (int i = 0; i < total; ++i) {
-    if (i == total / 10) checkpoint("warm");
-    MPI_Comm comm = MPI_COMM_NULL;
-    if (i % 2 == 0) {
-      MPI_Comm_dup(MPI_COMM_WORLD, &comm);
-    } else {
-      MPI_Comm_split(MPI_COMM_WORLD, 0, -rank_in(), &comm);
-    }
-    std::vector<Exchange> all;
-    all.reserve(10);
-    std::vector<MPI_Request> requests(10);
-    for (int k = 0; k < 10; ++k) all.emplace_back(comm, 256, i + k).post(&requests[k]);
-    if (i % 3 == 0) MPI_Comm_free(&comm);
-    complete_all(requests, i % kCompletionMethods);
-    for (const Exchange& data : all) EXPECT(data.arrived());
-    if (comm != MPI_COMM_NULL) MPI_Comm_free(&comm);
-  }
-  checkpoint("done");
 }
 
 }  // namespace dpuo::test

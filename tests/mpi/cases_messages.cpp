@@ -2,7 +2,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <list>
 #include <thread>
 
@@ -62,7 +61,7 @@ MPI_CASE(message_without_calls) {
 }
 
 // The receiver has posted wildcards and sits in a barrier, which the sender enters only once its
-// sends are complete. They are more than any sender buffers unasked.
+// sends are complete. They are more than a sender may copy, so some go through the host MPI.
 MPI_CASE(receiver_in_barrier) {
   constexpr int kCount = 24 * kMebibyte;
   constexpr int kMessages = 4;
@@ -95,22 +94,6 @@ MPI_CASE(sender_in_barrier) {
   MPI_Barrier(MPI_COMM_WORLD);
   wait(&request);
   EXPECT(rank_in() == 0 || got == wanted);
-}
-
-// Neither rank makes a call from the send until the test has made a file.
-MPI_CASE(send_goes_ahead) {
-  const Ints wanted = message(kMebibyte, 1);
-  Ints got(kMebibyte);
-  MPI_Request request = MPI_REQUEST_NULL;
-  if (rank_in() == 0) MPI_Isend(wanted.data(), kMebibyte, MPI_INT, 1, 0, MPI_COMM_WORLD, &request);
-  for (int naps = 0; !std::filesystem::exists("ahead.released"); ++naps) {
-    EXPECT(naps < 6000);
-    std::this_thread::sleep_for(std::chrono::milliseconds(10));
-  }
-  if (rank_in() == 0) return wait(&request);
-  MPI_Recv(got.data(), kMebibyte, MPI_INT, MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD,
-           MPI_STATUS_IGNORE);
-  EXPECT(got == wanted);
 }
 
 // Unsafe, but it works wherever the host MPI sends 1,000 bytes eagerly.

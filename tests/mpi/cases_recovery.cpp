@@ -125,6 +125,7 @@ void broadcast_unequal(int root_bytes, int other_bytes) {
   if (error == MPI_SUCCESS) error = MPI_Wait(&request, MPI_STATUS_IGNORE);
   EXPECT(error != MPI_SUCCESS || data[std::min(root_bytes, other_bytes) - 1] == 42);
   std::printf("rank %d: %s\n", rank_in(), error == MPI_SUCCESS ? "delivered" : "refused");
+  std::fflush(stdout);
   MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_ARE_FATAL);
   MPI_Comm fresh = MPI_COMM_NULL;
   MPI_Comm_dup(MPI_COMM_WORLD, &fresh);

@@ -221,6 +221,7 @@ void RandomCollective::prepare_reduction() {
 bool RandomCollective::reaches(size_t min_size) const {
   const bool pairwise =
       kind_ == kAlltoallv || kind_ == kAlltoallw || kind_ == kGatherv || kind_ == kScatterv;
+  if (in_place_ && (kind_ == kAlltoallv || kind_ == kAlltoallw)) return false;
   return size_ > 1 && (pairwise ? largest_for_others_ : block_bytes_) >= min_size;
 }
 

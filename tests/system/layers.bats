@@ -22,5 +22,9 @@ check() {
   refute check launcher '<slurm/slurm.h>'
   refute check daemon '<mpi.h>'
   refute check daemon '<dpu_offload.h>'
+  check client/mpi/messages '"client/mpi/buffers/view.hpp"'
+  refute check client/mpi/core '"client/mpi/messages/inbox.hpp"'
+  refute check client/mpi/messages '"client/mpi/collectives/call.hpp"'
+  refute check client/policy '"client/mpi/core/host.hpp"'
   refute check config '"../launcher/protocol/resident.hpp"'
 }

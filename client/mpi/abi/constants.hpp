@@ -118,6 +118,9 @@
   X(MPI_COMM_TYPE_SHARED, 0, 1, 221)                 \
   X(MPI_ORDER_C, 0, 56, 12)                          \
   X(MPI_ORDER_FORTRAN, 1, 57, 15)                    \
+  X(MPI_DISTRIBUTE_CYCLIC, 1, 122, 18)               \
+  X(MPI_DISTRIBUTE_NONE, 2, 123, 16)                 \
+  X(MPI_DISTRIBUTE_DFLT_DARG, -1, -49767, 19)        \
   X(MPI_COMBINER_NAMED, 0, 1, 101)                   \
   X(MPI_COMBINER_DUP, 1, 2, 102)                     \
   X(MPI_COMBINER_CONTIGUOUS, 2, 3, 103)              \

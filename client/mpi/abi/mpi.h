@@ -91,3 +91,6 @@ inline int PMPI_Type_get_envelope_c(MPI_Datatype type, MPI_Count* integers, MPI_
   *types = counts[2];
   return result;
 }
+
+DPUO_ABI_IMPORT int PMPI_Type_get_contents_c(MPI_Datatype, MPI_Count, MPI_Count, MPI_Count,
+                                             MPI_Count, int*, MPI_Aint*, MPI_Count*, MPI_Datatype*);

@@ -6,8 +6,21 @@
   X(blocking, __VA_ARGS__, MPI_Comm)                     \
   X(immediate, __VA_ARGS__, MPI_Comm, MPI_Request*)
 
+#define DPUO_ABI_ONE_SIDED(X, name, with_request, ...) \
+  X(name, __VA_ARGS__, MPI_Win)                        \
+  X(with_request, __VA_ARGS__, MPI_Win, MPI_Request*)
+
 // These have a large-count form too.
 #define DPUO_ABI_SIZED_FUNCTIONS(X, suffix, Count, Displacement)                                   \
+  DPUO_ABI_ONE_SIDED(X, Put##suffix, Rput##suffix, const void*, Count, MPI_Datatype, int,          \
+                     MPI_Aint, Count, MPI_Datatype)                                                \
+  DPUO_ABI_ONE_SIDED(X, Get##suffix, Rget##suffix, void*, Count, MPI_Datatype, int, MPI_Aint,      \
+                     Count, MPI_Datatype)                                                          \
+  DPUO_ABI_ONE_SIDED(X, Accumulate##suffix, Raccumulate##suffix, const void*, Count, MPI_Datatype, \
+                     int, MPI_Aint, Count, MPI_Datatype, MPI_Op)                                   \
+  DPUO_ABI_ONE_SIDED(X, Get_accumulate##suffix, Rget_accumulate##suffix, const void*, Count,       \
+                     MPI_Datatype, void*, Count, MPI_Datatype, int, MPI_Aint, Count, MPI_Datatype, \
+                     MPI_Op)                                                                       \
   X(Send##suffix, const void*, Count, MPI_Datatype, int, int, MPI_Comm)                            \
   X(Ssend##suffix, const void*, Count, MPI_Datatype, int, int, MPI_Comm)                           \
   X(Bsend##suffix, const void*, Count, MPI_Datatype, int, int, MPI_Comm)                           \
@@ -81,12 +94,10 @@
   X(Comm_create_errhandler, MPI_Comm_errhandler_function*, MPI_Errhandler*)                        \
   DPUO_ABI_COLLECTIVE(X, Scan, Iscan, const void*, void*, int, MPI_Datatype, MPI_Op)               \
   DPUO_ABI_COLLECTIVE(X, Exscan, Iexscan, const void*, void*, int, MPI_Datatype, MPI_Op)           \
-  X(Put, const void*, int, MPI_Datatype, int, MPI_Aint, int, MPI_Datatype, MPI_Win)                \
-  X(Get, void*, int, MPI_Datatype, int, MPI_Aint, int, MPI_Datatype, MPI_Win)                      \
-  X(Accumulate, const void*, int, MPI_Datatype, int, MPI_Aint, int, MPI_Datatype, MPI_Op, MPI_Win) \
+  X(Fetch_and_op, const void*, void*, MPI_Datatype, int, MPI_Aint, MPI_Op, MPI_Win)                \
+  X(Compare_and_swap, const void*, const void*, void*, MPI_Datatype, int, MPI_Aint, MPI_Win)       \
   X(Win_fence, int, MPI_Win)                                                                       \
   X(Win_get_group, MPI_Win, MPI_Group*)                                                            \
-  X(Reduce_local, const void*, void*, int, MPI_Datatype, MPI_Op)                                   \
   X(Ibarrier, MPI_Comm, MPI_Request*)                                                              \
   X(Probe, int, int, MPI_Comm, MPI_Status*)                                                        \
   X(Iprobe, int, int, MPI_Comm, int*, MPI_Status*)                                                 \
@@ -126,6 +137,10 @@
   X(Comm_remote_group, MPI_Comm, MPI_Group*)                                                       \
   X(Comm_dup, MPI_Comm, MPI_Comm*)                                                                 \
   X(Comm_idup, MPI_Comm, MPI_Comm*, MPI_Request*)                                                  \
+  X(Comm_dup_with_info, MPI_Comm, MPI_Info, MPI_Comm*)                                             \
+  X(Comm_set_info, MPI_Comm, MPI_Info)                                                             \
+  X(Info_get, MPI_Info, const char*, int, char*, int*)                                             \
+  X(Comm_disconnect, MPI_Comm*)                                                                    \
   X(Comm_free, MPI_Comm*)                                                                          \
   X(Comm_create, MPI_Comm, MPI_Group, MPI_Comm*)                                                   \
   X(Comm_create_group, MPI_Comm, MPI_Group, int, MPI_Comm*)                                        \
@@ -175,9 +190,6 @@
   X(Type_dup, MPI_Datatype, MPI_Datatype*)                                                         \
   X(Type_commit, MPI_Datatype*)                                                                    \
   X(Type_free, MPI_Datatype*)                                                                      \
-  X(Pack, const void*, int, MPI_Datatype, void*, int, int*, MPI_Comm)                              \
-  X(Unpack, const void*, int, int*, void*, int, MPI_Datatype, MPI_Comm)                            \
-  X(Pack_size, int, MPI_Datatype, MPI_Comm, int*)                                                  \
   X(Query_thread, int*)                                                                            \
   X(Finalized, int*)                                                                               \
   X(Get_library_version, char*, int*)

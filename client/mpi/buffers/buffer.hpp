@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "client/mpi/host.hpp"
+#include "client/mpi/core/host.hpp"
 #include "common/operation/traits.hpp"
 
 namespace dpuo::mpi {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <vector>
 
 #include "client/mpi/buffers/cuda.hpp"
@@ -8,14 +7,8 @@
 
 namespace dpuo::mpi {
 
-// The device allocation that holds a region; nothing if that is host memory or empty.
-std::optional<cuda::Allocation> device_allocation_of(const Region& region);
-
-// Whether a DPU that reaches device memory can take this region of it as it is.
-bool suits_gpu_direct(const Region& region, const cuda::Allocation& allocation);
-
-// A host copy of a region on a device, in the same layout, so that the CPU never touches the
-// original.
+// A host copy of a region on a device, in the same layout, for a host MPI that cannot take
+// device memory.
 class Mirror {
  public:
   Mirror(const Region& region, const cuda::Allocation& allocation);

@@ -8,6 +8,11 @@ uint64_t Region::bytes() const {
   return total;
 }
 
+std::optional<cuda::Allocation> device_allocation_of(const Region& region) {
+  if (region.pieces.empty() || !cuda::is_loaded()) return std::nullopt;
+  return cuda::find_allocation(address_at(region.base, region.pieces.front().low()));
+}
+
 Region region_of(const Buffer& buffer, Datatypes& datatypes,
                  const std::function<bool(int block)>& wanted) {
   Region region{.base = buffer.base, .is_read = buffer.is_read, .is_written = buffer.is_written};

@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "client/mpi/buffers/buffer.hpp"
+#include "client/mpi/buffers/cuda.hpp"
 #include "client/mpi/buffers/datatype.hpp"
 
 namespace dpuo::mpi {
@@ -13,6 +14,13 @@ struct Piece {
       : peer(to), offset(at), count(elements), type(&element), kept(element.keep()) {}
 
   [[nodiscard]] int64_t bytes() const { return count * type->size; }
+  // The offsets of its first byte, and of the end of its last.
+  [[nodiscard]] int64_t low() const {
+    return offset + type->first_byte + std::min<int64_t>((count - 1) * type->extent, 0);
+  }
+  [[nodiscard]] int64_t high() const {
+    return low() + std::abs((count - 1) * type->extent) + type->span;
+  }
 
   int peer;
   int64_t offset;  // in bytes
@@ -32,6 +40,9 @@ struct Region {
   bool is_read = false;
   bool is_written = false;
 };
+
+// The device allocation that holds a region; nothing if that is host memory or empty.
+std::optional<cuda::Allocation> device_allocation_of(const Region& region);
 
 // Without `wanted`, all its blocks.
 Region region_of(const Buffer& buffer, Datatypes& datatypes,

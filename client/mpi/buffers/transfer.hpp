@@ -1,35 +1,26 @@
 #pragma once
 
-#include <span>
-
-#include "client/mpi/buffers/mirror.hpp"
-#include "client/mpi/policy/envelopes.hpp"
+#include "client/mpi/buffers/view.hpp"
+#include "client/mpi/core/communicator.hpp"
 
 namespace dpuo::mpi {
 
-class Communicator;
-
 // A send or a receive, as the program gave it.
 struct Transfer {
-  Transfer(Communicator& on, const void* address, int64_t elements, MPI_Datatype element,
-           Envelope to_or_from);
+  Transfer(Communicator& on, Datatypes& datatypes, const void* address, int64_t elements,
+           MPI_Datatype element, Envelope to_or_from);
 
-  // Lets it outlive the call, whatever the program frees.
-  void keep();
+  // The same, which may outlive the call, whatever the program frees.
+  [[nodiscard]] Transfer kept() const;
 
   // The first elements, as many as hold `length` bytes.
   [[nodiscard]] Region region(uint64_t length) const;
-  // For a type without gaps.
-  [[nodiscard]] std::span<char> run() const {
-    return {address_at(buffer, type->first_byte), bytes};
-  }
-  [[nodiscard]] std::optional<cuda::Allocation> device_allocation() const;
   // Whether it is device memory that the host MPI cannot take.
-  [[nodiscard]] bool needs_mirror() const;
-
-  // The first `length` bytes as they travel, whatever the datatype and the kind of memory.
-  void read(char* to, uint64_t length) const;
-  void write(const char* from, uint64_t length) const;
+  [[nodiscard]] bool needs_staging() const;
+  // Starts one end of a message for the first `length` bytes. `peer` is a world rank.
+  // Sets `is_served` if this rank's thread has to pack them.
+  RunPtr start(Kind kind, uint32_t peer, const OperationId& id, uint64_t length,
+               bool& is_served) const;
 
   Communicator* comm;
   void* buffer;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "client/mpi/policy/communicator.hpp"
+#include "client/mpi/core/communicator.hpp"
 
 // Each gives nothing for MPI_PROC_NULL, and for what the host MPI should refuse.
 namespace dpuo::mpi {
@@ -18,10 +18,9 @@ inline std::optional<Envelope> pattern_of(const Communicator& comm, int source, 
 }
 
 // Whether a blocking call may stay inside the host MPI: no other thread can post between it and our
-// count, and no receive of ours waits for a poll.
-inline bool may_block(const Runtime& runtime) {
-  return (!runtime.facts.threaded || !runtime.offloads_messages()) &&
-         !runtime.requests.has_background();
+// count.
+inline bool may_block(const Communicator& comm) {
+  return !comm.runtime.facts.threaded || !comm.has_notes;
 }
 
 }  // namespace dpuo::mpi

@@ -1,25 +1,38 @@
 // Hooks for the collectives. One template serves all with the same arguments, in every form: `Tail`
 // is nothing, a request, or an info and a request. `Count` is int or MPI_Count.
+#include "client/mpi/collectives/collective.hpp"
 #include "client/mpi/hooks/hooks.hpp"
-#include "client/mpi/requests/collective.hpp"
-#include "client/mpi/requests/errors.hpp"
 
 namespace dpuo::mpi {
 namespace {
 
 FortranRequest* (*fortran_request)() = nullptr;
 
-int run_collective(const Call& call, const Choice& choice, const HostCall& on_host) {
+// The program's call, made on the host MPI with other buffers. A blocking one ignores `request`.
+using HostCall = std::function<int(const Buffer& send, const Buffer& recv, MPI_Request* request)>;
+
+int run_collective(Lock& lock, const Call& call, const Choice& choice, const HostCall& on_host) {
   Collective collective(call, choice);
-  collective.post(on_host);
-  return active->requests.wait_and_raise(collective, MPI_STATUS_IGNORE);
+  const bool has_host_part = collective.start();
+  lock.unlock();
+  if (has_host_part) {
+    collective.host_part_posted(on_host(collective.call().send, collective.call().recv, nullptr),
+                                MPI_REQUEST_NULL);
+  }
+  const int result = active->requests.wait_and_raise(collective, MPI_STATUS_IGNORE);
+  lock.lock();
+  return result;
 }
 
-int run_collective(const Call& call, const Choice& choice, const HostCall& on_host,
+int run_collective(Lock& /*lock*/, const Call& call, const Choice& choice, const HostCall& on_host,
                    MPI_Request* request) {
-  auto collective = std::make_shared<Collective>(call, choice);
-  collective->post(on_host);
-  *request = active->requests.add(std::move(collective));
+  SamplePtr sample = sample_of(choice);
+  const auto collective = std::make_shared<Collective>(call, choice);
+  if (collective->start()) {
+    const int result = on_host(collective->call().send, collective->call().recv, request);
+    collective->host_part_posted(result, *request);
+  }
+  active->requests.add({.activity = collective, .sample = std::move(sample)}, request);
   if (FortranRequest* slot = fortran_request()) {
     *slot = {true, PMPI_Request_c2f(*request)};
     *request = MPI_REQUEST_NULL;
@@ -27,27 +40,48 @@ int run_collective(const Call& call, const Choice& choice, const HostCall& on_ho
   return MPI_SUCCESS;
 }
 
-int run_collective(const Call& call, const Choice& choice, const HostCall& on_host,
+// The host MPI's request is the program's handle.
+int run_collective(Lock& lock, const Call& call, const Choice& choice, const HostCall& on_host,
                    MPI_Info /*info*/, MPI_Request* request) {
   const auto collective = std::make_shared<Collective>(call, choice);
-  const int result = collective->init(on_host, request);
+  lock.unlock();
+  const int result = on_host(collective->call().send, collective->call().recv, request);
+  lock.lock();
   if (result != MPI_SUCCESS) return result;
-  active->requests.add_persistent(*request, [collective](Entry& entry, MPI_Request* /*handle*/) {
-    return guarded(collective->comm.handle(), [&] {
-      collective->start();
-      active->requests.run(entry, collective);
-      return MPI_SUCCESS;
-    });
+  active->requests.add_persistent(*request, [collective, choice](MPI_Request* handle) {
+    Posted posted{.activity = collective,
+                  .sample = choice.follows_table ? sample_of(choice) : nullptr};
+    if (collective->start()) collective->host_part_posted(host.Start(handle), *handle);
+    return posted;
   });
   return MPI_SUCCESS;
 }
 
-void count_starts(Kind kind, Route route, MPI_Request handle) {
-  active->requests.add_foreign(handle);
-  active->requests.add_persistent(handle, [=](Entry& /*entry*/, MPI_Request* request) {
-    active->report.count(kind, Form::persistent, route);
-    return host.Start(request);
-  });
+// For a call that the host MPI takes as it is. `request` is null if it blocks.
+int pass_on(Lock& lock, const Call& call, const Choice& choice, MPI_Request* request,
+            const auto& on_host) {
+  SamplePtr sample = call.form == Form::non_blocking ? sample_of(choice) : nullptr;
+  if (call.form == Form::blocking && choice.route != Route::slower) Stopwatch::discard_call();
+  lock.unlock();
+  const int result = on_host();
+  lock.lock();
+  // Other ranks may not have made it, or may wait for this one to try again. A truncated call has
+  // run.
+  if (choice.refusable_on != nullptr && result != MPI_SUCCESS &&
+      class_of(result) != MPI_ERR_TRUNCATE) {
+    choice.refusable_on->take_back_sequence(choice.sequence);
+  }
+  if (call.form != Form::persistent || result != MPI_SUCCESS) {
+    active->counters.count(call.kind, call.form, choice.route);
+  } else if (active->is_measured) {
+    active->requests.add_persistent(*request,
+                                    [kind = call.kind, route = choice.route](MPI_Request* handle) {
+                                      active->counters.count(kind, Form::persistent, route);
+                                      return Posted{host.Start(handle)};
+                                    });
+  }
+  if (!sample || result != MPI_SUCCESS) return result;
+  return active->requests.add({.request = *request, .sample = std::move(sample)}, request);
 }
 
 template <class Argument>
@@ -69,32 +103,26 @@ int dispatch(Call&& call, const OnHost& on_host, Tail... tail) {
   if constexpr (sizeof...(tail) > 0) request = std::get<MPI_Request*>(std::tuple(tail...));
   const Buffer send = call.send;
   const Buffer recv = call.recv;
+  call.datatypes = &active->datatypes;
   return guarded(call.comm, [&] {
-    const bool lacks_request = call.form != Form::blocking && request == nullptr;
-    const Choice choice = lacks_request ? Choice{Route::invalid} : choose_route(call);
-    if (!can_pass_on(call, choice)) {
-      const auto with_buffers = [&](const Buffer& from, const Buffer& to,
-                                    [[maybe_unused]] MPI_Request* ours) {
-        return on_host(from, to, with_request(tail, ours)...);
-      };
-      return run_collective(call, choice, with_buffers, tail...);
-    }
-    if (call.form == Form::blocking) {
-      if (choice.route != Route::slower) TimedCall::mark_as_bystander();
-      active->requests.poll_all_background();
-    }
-    const int result = on_host(send, recv, tail...);
-    // Other ranks may not have made it, or may wait for this one to try again. A truncated call has
-    // run.
-    if (choice.refusable_on != nullptr && result != MPI_SUCCESS &&
-        class_of(result) != MPI_ERR_TRUNCATE) {
-      choice.refusable_on->take_back_sequence(choice.sequence);
-    }
-    if (call.form != Form::persistent || result != MPI_SUCCESS) {
-      active->report.count(call.kind, call.form, choice.route);
-    } else if (active->report.is_wanted()) {
-      count_starts(call.kind, choice.route, *request);
-    }
+    Lock lock(active->mutex);
+    const bool blocks = call.form == Form::blocking;
+    const Choice choice =
+        blocks || request != nullptr ? choose_route(call) : Choice{Route::invalid};
+    const auto with_buffers = [&](const Buffer& from, const Buffer& to,
+                                  [[maybe_unused]] MPI_Request* ours) {
+      return on_host(from, to, with_request(tail, ours)...);
+    };
+    const SamplePtr sample = blocks ? sample_of(choice) : nullptr;
+    if (blocks) active->messages.tend();
+    const int result =
+        can_pass_on(call, choice)
+            ? pass_on(lock, call, choice, request, [&] { return on_host(send, recv, tail...); })
+            : run_collective(lock, call, choice, with_buffers, tail...);
+    if (sample) sample->end();
+    if (blocks) active->messages.settle_freed();
+    lock.unlock();
+    if (choice.synchronises && result == MPI_SUCCESS) review_routes(*choice.comm);
     return result;
   });
 }
@@ -249,6 +277,22 @@ int reduce_scatter(const void* send, void* recv, const Count* counts, MPI_Dataty
       tail...);
 }
 
+int barrier(MPI_Comm comm) {
+  if (active == nullptr) return host.Barrier(comm);
+  Stopwatch::discard_call();
+  return guarded(comm, [&] {
+    Lock lock(active->mutex);
+    active->messages.tend();
+    lock.unlock();
+    const int result = host.Barrier(comm);
+    if (result != MPI_SUCCESS) return result;
+    if (Communicator* known = Communicator::find(comm)) review_routes(*known);
+    lock.lock();
+    active->messages.settle_freed();
+    return result;
+  });
+}
+
 }  // namespace
 
 #define DPUO_FORM(name, kind, hook, ...)                                                  \
@@ -262,6 +306,7 @@ int reduce_scatter(const void* send, void* recv, const Count* counts, MPI_Dataty
 
 void install_collectives(const Loader& loader) {
   fortran_request = loader.fortran_request;
+  DPUO_HOOK(loader, Barrier, barrier);
   DPUO_COLLECTIVE(Alltoall, alltoall, exchange);
   DPUO_COLLECTIVE(Alltoallv, alltoallv, alltoallv);
   DPUO_COLLECTIVE(Alltoallw, alltoallw, alltoallw);

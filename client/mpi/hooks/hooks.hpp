@@ -1,13 +1,27 @@
 #pragma once
 
+#include "client/mpi/completion/requests.hpp"
+#include "client/mpi/core/errors.hpp"
 #include "client/mpi/hooks/timed.hpp"
-#include "client/mpi/runtime.hpp"
+#include "client/mpi/messages/probes.hpp"
 
 namespace dpuo::mpi {
 
+// One rank's layers, as the hooks reach them.
+struct Interposer : Runtime {
+  using Runtime::Runtime;
+
+  Datatypes datatypes{self};
+  Messages messages{*this, datatypes};
+  Probes probes{messages.inbox};
+  Requests requests{*this, messages};
+};
+
 // A hook has no argument to carry it. Null outside MPI_Init and MPI_Finalize. It is never deleted,
 // so a forked child's exit does nothing to the parent's connections.
-inline Runtime* active = nullptr;
+inline Interposer* active = nullptr;
+
+using Lock = std::unique_lock<ThreadLock>;
 
 void install_collectives(const Loader& loader);
 void install_constructors(const Loader& loader);

@@ -1,10 +1,6 @@
 // Hooks for the probes, and the receives of matched ones.
-#include "client/mpi/requests/probes.hpp"
-
 #include "client/mpi/hooks/arguments.hpp"
 #include "client/mpi/hooks/hooks.hpp"
-#include "client/mpi/requests/errors.hpp"
-#include "client/mpi/requests/messages.hpp"
 
 namespace dpuo::mpi {
 namespace {
@@ -16,21 +12,29 @@ int probe_with(int source, int tag, MPI_Comm handle, int* flag, MPI_Status* stat
   return guarded(handle, [&] {
     Communicator* comm = Communicator::find(handle);
     const std::optional<Envelope> pattern = comm ? pattern_of(*comm, source, tag) : std::nullopt;
-    if (!pattern || (status == nullptr && MPI_STATUS_IGNORE != nullptr)) return on_host();
+    if (!pattern || !active->offloads_messages() ||
+        (status == nullptr && MPI_STATUS_IGNORE != nullptr))
+      return on_host();
     MPI_Status own{};
     int found = 0;
     for (;; active->requests.pause()) {
-      active->requests.poll_background();
+      Lock lock(active->mutex);
+      active->messages.tend();
       const int result = once(*comm, *pattern, &found, own);
+      lock.unlock();
       if (result != MPI_SUCCESS) return result;
       if (found != 0 || flag != nullptr) break;
       // Waits as the host MPI does; the next turn then finds the message.
-      if (may_block(*active)) host.Probe(source, tag, handle, MPI_STATUS_IGNORE);
+      if (!active->facts.threaded) host.Probe(source, tag, handle, MPI_STATUS_IGNORE);
     }
     if (flag != nullptr) *flag = found;
     if (found != 0) copy_status(own, status);
     return MPI_SUCCESS;
   });
+}
+
+int probe_once(Communicator& comm, const Envelope& pattern, int* found, MPI_Status& status) {
+  return active->probes.look(comm, pattern, found, status);
 }
 
 int probe(int source, int tag, MPI_Comm comm, MPI_Status* status) {
@@ -47,7 +51,7 @@ int iprobe(int source, int tag, MPI_Comm comm, int* flag, MPI_Status* status) {
 
 auto matching_into(MPI_Message* message) {
   return [message](Communicator& comm, const Envelope& pattern, int* found, MPI_Status& status) {
-    return match_once(comm, pattern, found, message, status);
+    return active->probes.match(comm, pattern, found, message, status);
   };
 }
 
@@ -71,18 +75,24 @@ int receive_matched(void* buffer, Count count, MPI_Datatype type, MPI_Message* m
   constexpr bool kBlocks = std::is_same_v<Result, MPI_Status>;
   const auto on_host = [&] { return call_host<kHost>(buffer, count, type, message, result); };
   if (active == nullptr || message == nullptr || (!kBlocks && result == nullptr)) return on_host();
-  const std::optional<Requests::Probed> probed = active->requests.find_probed(*message);
-  if (!probed) return on_host();
-  return guarded(probed->comm->handle(), [&] {
-    const Transfer receive(*probed->comm, buffer, count, type, envelope_of(probed->message.status));
+  Lock lock(active->mutex);
+  const Probes::Matched* matched = active->probes.find(*message);
+  if (matched == nullptr) {
+    lock.unlock();
+    return on_host();
+  }
+  return guarded(matched->comm->handle(), [&] {
+    const Transfer receive(*matched->comm, active->datatypes, buffer, count, type,
+                           matched->note.channel.envelope);
     if (receive.type == nullptr) return on_host();
-    ActivityPtr receiver =
-        receive_probed(*probed, receive, kBlocks ? Form::blocking : Form::non_blocking, message);
+    Posted posted =
+        active->probes.receive(receive, kBlocks ? Form::blocking : Form::non_blocking, message);
     if constexpr (kBlocks) {
-      return active->requests.wait_and_raise(*receiver, result);
+      lock.unlock();
+      return posted.activity ? active->requests.wait_and_raise(*posted.activity, result)
+                             : posted.result;
     } else {
-      *result = active->requests.add(std::move(receiver));
-      return MPI_SUCCESS;
+      return active->requests.add(std::move(posted), result);
     }
   });
 }

@@ -40,9 +40,7 @@ struct Timed<kFunction, kRole, kHook> {
   static constexpr bool kWaits = kRole == Role::waits || kRole == Role::waits_for_all;
 
   static int call(Args... args) {
-    const int result = kRole != Role::untimed && stopwatch.runs() ? timed(args...) : kHook(args...);
-    if constexpr (kWaits || kRole == Role::blocks) stopwatch.count_wait();
-    return result;
+    return kRole != Role::untimed && stopwatch.runs() ? timed(args...) : kHook(args...);
   }
 
   __attribute__((noinline)) static int timed(Args... args) {

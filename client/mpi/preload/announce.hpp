@@ -1,7 +1,7 @@
 #pragma once
 
+#include "client/mpi/abi/announcement.hpp"
 #include "client/mpi/preload/loaded_object.hpp"
-#include "client/mpi/startup/announcement.hpp"
 
 namespace dpuo::mpi {
 

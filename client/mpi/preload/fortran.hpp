@@ -1,6 +1,6 @@
 #pragma once
 
-#include "client/mpi/loader.hpp"
+#include "client/mpi/abi/loader.hpp"
 #include "client/mpi/preload/loaded_object.hpp"
 
 namespace dpuo::mpi {

@@ -5,7 +5,7 @@
 #include <cstring>
 #include <iterator>
 
-#include "client/mpi/functions.hpp"
+#include "client/mpi/abi/functions.hpp"
 #include "client/mpi/preload/redirect.hpp"
 #include "common/sys/jump.hpp"
 

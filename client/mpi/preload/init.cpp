@@ -4,7 +4,7 @@
 #include <atomic>
 #include <cstring>
 
-#include "client/mpi/loader.hpp"
+#include "client/mpi/abi/loader.hpp"
 #include "client/mpi/preload/announce.hpp"
 #include "client/mpi/preload/back_end.hpp"
 #include "client/mpi/preload/disguise.hpp"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "client/mpi/startup/announcement.hpp"
+#include "client/mpi/abi/announcement.hpp"
 
 namespace dpuo::mpi {
 

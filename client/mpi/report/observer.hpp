@@ -3,9 +3,9 @@
 #include <span>
 #include <unordered_map>
 
-#include "client/mpi/host.hpp"
+#include "client/mpi/core/host.hpp"
+#include "client/mpi/core/thread_lock.hpp"
 #include "client/mpi/report/summary.hpp"
-#include "client/mpi/thread_lock.hpp"
 
 namespace dpuo::mpi {
 

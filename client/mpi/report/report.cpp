@@ -6,7 +6,6 @@
 #include <filesystem>
 
 #include "client/mpi/report/timed_call.hpp"
-#include "client/mpi/runtime.hpp"
 #include "common/sys/log.hpp"
 #include "common/text/text.hpp"
 #include "config/job/launcher_call.hpp"
@@ -14,20 +13,16 @@
 namespace dpuo::mpi {
 namespace {
 
-// The first kRoutes columns count calls.
-enum Column : size_t { kBytes = kRoutes, kCopied, kColumns };
-
-size_t row_of(Kind kind, Form form) {
-  return (static_cast<size_t>(kind) * kForms + static_cast<size_t>(form)) * kColumns;
-}
+using policy::Counters;
 
 void describe_row(const std::string& name, const uint64_t* row, std::vector<std::string>& lines) {
   for (size_t column = 0; column < kRoutes; ++column) {
     if (row[column] == 0) continue;
     const auto route = static_cast<Route>(column);
     const bool on_dpu = route == Route::dpu;
-    std::string note = on_dpu ? format_bytes(row[kBytes]) : reason_for(route);
-    if (on_dpu && row[kCopied] != 0) note += sformat(", {} packed or staged", row[kCopied]);
+    std::string note = on_dpu ? format_bytes(row[Counters::kBytes]) : reason_for(route);
+    if (on_dpu && row[Counters::kCopied] != 0)
+      note += sformat(", {} packed or staged", row[Counters::kCopied]);
     lines.push_back(
         sformat("  {:<25} {:<5}{:>9}  {}", name, on_dpu ? "DPU" : "host", row[column], note));
   }
@@ -64,8 +59,8 @@ DaemonWork ask_daemons(client::Session& session, MPI_Comm world) {
   }
   if (all[kUnregistered] != 0) {
     totals.push_back(
-        sformat("{} bytes went through a thread in the ranks, since RDMA refused their "
-                "buffers: read-only, or over `ulimit -l`",
+        sformat("{} bytes went through a thread in the ranks, since their buffers had short runs, "
+                "or RDMA refused them: read-only, or over `ulimit -l`",
                 all[kUnregistered]));
   }
   totals.push_back(sformat(
@@ -86,10 +81,9 @@ ProgramUsage usage_of(const Summary& summary, bool measured) {
 
 }  // namespace
 
-Report::Report(Wishes wishes, bool threaded) : wishes_(std::move(wishes)), mutex_(threaded) {
-  if (!is_wanted()) return;
-  counts_.resize(all_traits().size() * kForms * kColumns);
-  observer = &observer_.emplace(threaded);
+Report::Report(Runtime& runtime, Wishes wishes) : runtime_(runtime), wishes_(std::move(wishes)) {
+  if (!runtime.is_measured) return;
+  observer = &observer_.emplace(runtime.facts.threaded);
   stopwatch.add_user();
   // Now, since the program may change its folder.
   std::error_code error;
@@ -97,37 +91,20 @@ Report::Report(Wishes wishes, bool threaded) : wishes_(std::move(wishes)), mutex
   if (!wishes_.file.empty() && !error) wishes_.file = path;
 }
 
-void Report::add(Kind kind, Form form, size_t column, uint64_t amount) {
-  std::atomic_ref(counts_[row_of(kind, form) + column])
-      .fetch_add(amount, std::memory_order_relaxed);
-}
-
-void Report::count_transfer(Kind kind, Form form, uint64_t bytes, uint64_t sent_to_other_nodes,
-                            bool copied) {
-  ++transfers_;
-  offloaded_bytes_ += sent_to_other_nodes;
-  if (!is_wanted()) return;
-  add(kind, form, kBytes, bytes);
-  if (copied) add(kind, form, kCopied, 1);
-}
-
-void Report::add_lesson(const Lesson& lesson) {
-  const std::lock_guard lock(mutex_);
-  if (is_wanted()) lessons_.insert_or_assign({lesson.kind, lesson.form, lesson.size_class}, lesson);
-}
-
-std::vector<std::string> Report::describe_routes(Runtime& runtime) const {
-  const std::vector<uint64_t> rows = reduce_to_first(counts_, MPI_SUM, runtime.world);
+std::vector<std::string> Report::describe_routes(client::Session* session) const {
+  const std::vector<uint64_t> rows =
+      reduce_to_first(runtime_.counters.rows(), MPI_SUM, runtime_.world);
   std::vector<std::string> lines{sformat("calls summed over {} ranks; min-size {}",
-                                         size_of(runtime.world),
-                                         format_bytes(runtime.rules.min_size))};
+                                         size_of(runtime_.world),
+                                         format_bytes(runtime_.rules.min_size))};
   for (const Traits& traits : all_traits()) {
     for (const Form form : {Form::non_blocking, Form::blocking, Form::persistent}) {
-      describe_row(function_name(traits.kind, form), &rows[row_of(traits.kind, form)], lines);
+      describe_row(function_name(traits.kind, form), &rows[Counters::row_of(traits.kind, form)],
+                   lines);
     }
   }
-  if (runtime.session) {
-    const DaemonWork work = ask_daemons(*runtime.session, runtime.world);
+  if (session != nullptr) {
+    const DaemonWork work = ask_daemons(*session, runtime_.world);
     lines.front() += "; memory path: " + work.memory_path;
     lines.insert(lines.end(), work.totals.begin(), work.totals.end());
   }
@@ -146,37 +123,38 @@ void Report::write_file(const Summary& summary) const {
   }
 }
 
-void Report::finish(Runtime& runtime) {
+void Report::finish(client::Session* session) {
   observer = nullptr;
   enum { kTransfers, kOffloadedBytes, kLost };
-  const bool lost = runtime.session && runtime.session->failed();
-  const std::vector<uint64_t> all =
-      reduce_to_first({transfers_, offloaded_bytes_, lost ? 1U : 0U}, MPI_SUM, runtime.world);
-  Summary summary{.is_advice = runtime.rules.advises,
-                  .ranks = runtime.host_of.size(),
-                  .nodes = runtime.hosts,
-                  .min_size = runtime.rules.min_size,
+  const bool lost = session != nullptr && session->failed();
+  const std::vector<uint64_t> all = reduce_to_first(
+      {runtime_.counters.transfers, runtime_.counters.offloaded_bytes, lost ? 1U : 0U}, MPI_SUM,
+      runtime_.world);
+  Summary summary{.is_advice = runtime_.rules.advises,
+                  .ranks = runtime_.host_of.size(),
+                  .nodes = runtime_.hosts,
+                  .min_size = runtime_.rules.min_size,
                   .seconds = std::chrono::duration<double>(Clock::now() - began_).count(),
                   .offloaded_bytes = all[kOffloadedBytes]};
   std::vector<std::string> routes;
-  if (is_wanted()) {
-    observer_->sum_up(runtime.world, summary);
-    routes = describe_routes(runtime);
+  if (runtime_.is_measured) {
+    observer_->sum_up(runtime_.world, summary);
+    routes = describe_routes(session);
   }
-  if (runtime.rank != 0) return;
+  if (runtime_.rank != 0) return;
 
-  for (const auto& [key, lesson] : lessons_) summary.lessons.push_back(lesson);
+  summary.lessons = runtime_.counters.lessons;
   if (wishes_.prints) {
     tell_user(describe_share(summary));
     for (const auto& part : {describe_functions(summary), describe_lessons(summary), routes}) {
       for (const std::string& line : part) tell_user(line);
     }
     if (summary.is_advice) tell_user(verdict_of(summary));
-  } else if (wishes_.asked && all[kTransfers] == 0 && all[kLost] == 0) {
+  } else if (runtime_.rules.asked && all[kTransfers] == 0 && all[kLost] == 0) {
     tell_user("nothing was offloaded in this run; --dpu-offload=report tells why");
   }
   if (!wishes_.file.empty()) write_file(summary);
-  tell_usage(usage_of(summary, is_wanted()));
+  tell_usage(usage_of(summary, runtime_.is_measured));
 }
 
 }  // namespace dpuo::mpi

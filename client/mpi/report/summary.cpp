@@ -24,13 +24,35 @@ double percent(double part, double whole) {
   return whole > 0 ? 100 * part / whole : 0;
 }
 
-double seconds_of_one_call(uint64_t summed_ns, const Finding& finding) {
-  return static_cast<double>(summed_ns) / 1e9 /
-         static_cast<double>(std::max<uint64_t>(finding.ranks, 1));
+// 0 for a route that was never timed.
+double seconds_lost(const policy::Series& series, bool on_dpu) {
+  return series.estimate(on_dpu) ? static_cast<double>(series.estimate(on_dpu)->lost) / 1e9 : 0;
 }
 
-std::string name_of_lesson(const Lesson& lesson) {
-  return lesson.kind == Kind::send ? "messages" : function_name(lesson.kind, lesson.form);
+std::string name_of_series(const policy::SeriesKey& key) {
+  if (key.kind != Kind::send) return function_name(key.kind, key.form);
+  return key.form == Form::blocking ? "blocking messages" : "messages";
+}
+
+std::string why_its_route(const policy::Series& series) {
+  using Reason = policy::Series::Reason;
+  switch (series.reason()) {
+    case Reason::first_calls:
+      return "calls start there, and no timing has spoken against it";
+    case Reason::profile:
+      return "the site's profile shows it to be the faster";
+    case Reason::hidden:
+      return "the program's computing hides these calls";
+    case Reason::no_window:
+      return "the program does not compute between post and wait";
+    case Reason::looking:
+      return "calls lost time on the other route, and the run ended while this one was being timed";
+    case Reason::loses_less:
+      break;
+  }
+  return sformat("a call lost {} on the DPU and {} on the host",
+                 format_seconds(seconds_lost(series, true)),
+                 format_seconds(seconds_lost(series, false)));
 }
 
 std::string why_no_gain(const Summary& summary) {
@@ -101,17 +123,11 @@ std::vector<std::string> describe_functions(const Summary& summary) {
 
 std::vector<std::string> describe_lessons(const Summary& summary) {
   std::vector<std::string> lines;
-  for (const Lesson& lesson : summary.lessons) {
-    const Finding& found = lesson.finding;
-    std::string what = name_of_lesson(lesson);
-    if (lesson.size_class != 0) what += " from " + format_bytes(uint64_t{1} << lesson.size_class);
-    const std::string evidence =
-        found.is_valid() ? sformat("a call lost {} on the DPU and {} on the host",
-                                   format_seconds(seconds_of_one_call(found.dpu(), found)),
-                                   format_seconds(seconds_of_one_call(found.host, found)))
-                         : "no change is safe, as many are pending at once or some are small";
+  for (const auto& [key, series] : summary.lessons) {
+    std::string what = name_of_series(key);
+    if (key.least_bytes != 0) what += " from " + format_bytes(key.least_bytes);
     lines.push_back(sformat("learned for {}: keep the {}; {}", what,
-                            lesson.keeps_dpu ? "DPU" : "host", evidence));
+                            series.on_dpu() ? "DPU" : "host", why_its_route(series)));
   }
   return lines;
 }
@@ -145,13 +161,13 @@ std::string to_json(const Summary& summary) {
                          {"seconds_from_post_to_wait", one.seconds_from_post_to_wait}});
   }
   Json lessons = Json::array();
-  for (const Lesson& lesson : summary.lessons) {
-    lessons.push_back(
-        {{"calls", name_of_lesson(lesson)},
-         {"from_bytes", lesson.size_class == 0 ? 0 : uint64_t{1} << lesson.size_class},
-         {"route", lesson.keeps_dpu ? "dpu" : "host"},
-         {"dpu_seconds", seconds_of_one_call(lesson.finding.dpu(), lesson.finding)},
-         {"host_seconds", seconds_of_one_call(lesson.finding.host, lesson.finding)}});
+  for (const auto& [key, series] : summary.lessons) {
+    lessons.push_back({{"calls", name_of_series(key)},
+                       {"from_bytes", key.least_bytes},
+                       {"route", series.on_dpu() ? "dpu" : "host"},
+                       {"dpu_seconds", seconds_lost(series, true)},
+                       {"host_seconds", seconds_lost(series, false)},
+                       {"reason", why_its_route(series)}});
   }
   Json whole{{"version", 1},
              {"advise", summary.is_advice},

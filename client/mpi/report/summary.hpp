@@ -4,11 +4,14 @@
 #include <string>
 #include <vector>
 
-#include "client/mpi/policy/route.hpp"
-#include "client/mpi/policy/trial.hpp"
+#include "client/policy/route_table.hpp"
 
 // What all ranks together have measured, and its wording. This file knows nothing of MPI.
 namespace dpuo::mpi {
+
+using policy::Form;
+using policy::kRoutes;
+using policy::Route;
 
 struct FunctionSummary {
   std::string name;
@@ -19,15 +22,6 @@ struct FunctionSummary {
   double seconds_in_mpi = 0;  // with the waits for its requests
   uint64_t requests = 0;      // that were waited for
   double seconds_from_post_to_wait = 0;
-};
-
-// The last result of a trial.
-struct Lesson {
-  Kind kind;
-  Form form;
-  int size_class;
-  Finding finding;
-  bool keeps_dpu;
 };
 
 // Messages below this never gain, whatever min-size is.
@@ -47,7 +41,7 @@ struct Summary {
   double seconds_to_gain_as_set = 0;
   double seconds_to_gain_below_min_size = 0;
   std::vector<FunctionSummary> functions;
-  std::vector<Lesson> lessons;
+  std::map<policy::SeriesKey, policy::Series> lessons;
 
   [[nodiscard]] uint64_t inter_node_bytes() const;
 };

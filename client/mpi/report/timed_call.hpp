@@ -1,7 +1,7 @@
 #pragma once
 
+#include "client/mpi/core/stopwatch.hpp"
 #include "client/mpi/report/observer.hpp"
-#include "client/mpi/report/stopwatch.hpp"
 
 namespace dpuo::mpi {
 
@@ -17,10 +17,8 @@ class TimedCall {
   TimedCall(const TimedCall&) = delete;
   TimedCall& operator=(const TimedCall&) = delete;
 
-  // These two are for the hooks, and concern this thread's call if there is one.
+  // For the hooks. It concerns this thread's call if there is one.
   static void describe(const Traffic& traffic);
-  // Its time says nothing of any route: it is a barrier, or a blocking collective of the host's.
-  static void mark_as_bystander();
 
   // Stops the clock. Returns whether the observer should hear of it.
   bool end();
@@ -31,7 +29,6 @@ class TimedCall {
  private:
   bool is_outermost_;
   bool is_described_ = false;
-  bool is_bystander_ = false;
 };
 
 }  // namespace dpuo::mpi

@@ -1,13 +1,12 @@
 #pragma once
 
-#include "client/mpi/runtime.hpp"
+#include "client/mpi/report/report.hpp"
 
 namespace dpuo::mpi {
 
-// Installs the hooks, and has MPI_Finalize end them. Keeps `world`. Under advise there is no
-// session.
-void offload_from_now_on(const Loader& loader, std::unique_ptr<client::Session> session,
-                         std::vector<uint32_t> host_of, MPI_Comm world, const Rules& rules,
-                         const Report::Wishes& wishes);
+// Collective. Installs the hooks, which work until MPI_Finalize. `session` is null under advise.
+// Throws on all ranks, and has changed nothing, if one cannot start what it needs.
+void offload_from_now_on(const Loader& loader, std::unique_ptr<client::Session> session, Job job,
+                         MPI_Comm world, const Report::Wishes& wishes);
 
 }  // namespace dpuo::mpi

@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "client/mpi/startup/announcement.hpp"
+#include "client/mpi/abi/announcement.hpp"
 
 namespace dpuo::mpi {
 
@@ -13,6 +13,8 @@ class Peers {
   virtual ~Peers() = default;
   // Whether the rank has put kPresenceKey. Every rank that asks gets the same answer.
   virtual bool has_announced(int rank) = 0;
+  // After that has failed: whether it has put the key of this other version.
+  virtual bool runs_version(int rank, int version) = 0;
   // Empty if it is not known.
   virtual std::string node_of(int rank) = 0;
 };

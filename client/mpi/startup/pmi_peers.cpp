@@ -56,6 +56,10 @@ class PmiPeers : public Peers {
     return found;
   }
 
+  bool runs_version(int rank, int version) override {
+    return client_.get(sformat("dpu-offload.{}.{}", version, rank).c_str()) != nullptr;
+  }
+
   // PMI only numbers the nodes. Slurm's list names them, if it is right about this one.
   std::string node_of(int rank) override {
     const char* mapping = client_.job_attribute("PMI_process_mapping");

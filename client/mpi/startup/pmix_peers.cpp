@@ -95,6 +95,10 @@ class PmixPeers : public Peers {
     return server_.has(rank, kPresenceKey);
   }
 
+  bool runs_version(int rank, int version) override {
+    return server_.has(rank, sformat("dpu-offload.{}.", version).c_str());
+  }
+
   std::string node_of(int rank) override { return host_of(rank); }
 
  private:

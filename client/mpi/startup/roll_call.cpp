@@ -9,10 +9,11 @@
 #include <climits>
 #include <vector>
 
-#include "client/mpi/host.hpp"
+#include "client/mpi/core/host.hpp"
 #include "client/mpi/startup/peers.hpp"
 #include "common/sys/deadline.hpp"
 #include "common/sys/log.hpp"
+#include "common/sys/version.hpp"
 #include "common/text/text.hpp"
 
 namespace dpuo::mpi {
@@ -89,10 +90,18 @@ bool is_first_present(Peers& peers, int rank) {
 
 std::string describe_absence(Peers& peers, int rank) {
   const std::string node = peers.node_of(rank);
+  const std::string who = sformat("{}rank {}", node.empty() ? "" : node + ": ", rank);
+  for (int version = 1; version <= kInterposerVersion + 1; ++version) {
+    if (version == kInterposerVersion || !peers.runs_version(rank, version)) continue;
+    return sformat(
+        "{} runs version {} of the MPI interposer, and others version {} (release {}). Ask an "
+        "administrator to finish the upgrade.",
+        who, version, kInterposerVersion, release_version());
+  }
   return sformat(
-      "{}rank {} runs without the MPI interposer. Ask an administrator whether the node has the "
+      "{} runs without the MPI interposer. Ask an administrator whether the node has the "
       "plugin, of this release; also check that nothing resets LD_PRELOAD.",
-      node.empty() ? "" : node + ": ", rank);
+      who);
 }
 
 // A rank without the interposer never joins this, but neither can its program receive any of it.

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "client/mpi/loader.hpp"
+#include "client/mpi/abi/loader.hpp"
 
 // A rank on a node without the plugin goes straight from MPI_Init to the program. Any collective of
 // ours would hang, or match one of the program's, so first we find out whether all ranks have us.

@@ -3,11 +3,12 @@
 
 #include <algorithm>
 #include <climits>
+#include <cstring>
 #include <numeric>
 #include <string>
 #include <utility>
 
-#include "client/mpi/requests/errors.hpp"
+#include "client/mpi/core/errors.hpp"
 #include "client/mpi/startup/offload.hpp"
 #include "client/mpi/startup/roll_call.hpp"
 #include "common/sys/error.hpp"
@@ -19,19 +20,32 @@
 namespace dpuo::mpi {
 namespace {
 
-// Of the rounds up to the session's wire-up, where kDataProtocol takes over.
-constexpr uint64_t kRulesVersion = 2;
-
 struct Agreement {
-  Rules rules;
+  Job job;
   Report::Wishes wishes;
 };
+
+// Open MPI and MPICH's ch4 device never cancel a send. A cancelled one would leave its note behind.
+bool host_cancels_sends() {
+  std::vector<char> version(MPI_MAX_LIBRARY_VERSION_STRING + 1);
+  int length = 0;
+  PMPI_Get_library_version(version.data(), &length);
+  return std::strstr(version.data(), "ch3") != nullptr;
+}
+
+// All take rank 0's, since nodes may have read the site's file at different times.
+Profile agree_on_profile(MPI_Comm world) {
+  std::string bytes = wire::encode(rank_profile());
+  auto length = static_cast<int>(bytes.size());
+  check(host.Bcast(&length, 1, MPI_INT, 0, world), "MPI_Bcast");
+  bytes.resize(length);
+  check(host.Bcast(bytes.data(), length, MPI_BYTE, 0, world), "MPI_Bcast");
+  return wire::decode<Profile>(bytes);
+}
 
 // Takes the most cautious of the ranks' settings.
 Agreement agree_on_settings(MPI_Comm world, const Options& options) {
   enum {
-    kNewest,
-    kOldestNegated,
     kMinSize,
     kMinSizeGiven,
     kNotBlocking,
@@ -41,37 +55,39 @@ Agreement agree_on_settings(MPI_Comm world, const Options& options) {
     kAdvise,
     kMeasure,
     kPrint,
+    kUnasked,
+    kProfile,
     kFields
   };
   const bool asked = !get_variable(kByDefaultVariable);
   const bool prints = options.report || (options.advise && asked);
   const uint64_t min_size = options.min_size.value_or(kDefaultMinSize);
   int64_t fields[kFields];
-  fields[kNewest] = kRulesVersion;
-  fields[kOldestNegated] = -fields[kNewest];
   fields[kMinSize] = static_cast<int64_t>(std::clamp<uint64_t>(min_size, 1, INT64_MAX));
   fields[kMinSizeGiven] = options.min_size_is_builtin ? 0 : 1;
   fields[kNotBlocking] = options.blocking ? 0 : 1;
-  fields[kNoP2p] = options.p2p ? 0 : 1;
+  fields[kNoP2p] = options.p2p && !host_cancels_sends() ? 0 : 1;
   fields[kRequire] = options.mode == Mode::prefer ? 0 : 1;
   fields[kAdapt] = options.when == When::faster ? 1 : 0;
   fields[kAdvise] = options.advise ? 1 : 0;
   fields[kMeasure] = options.report || options.advise || !options.report_file.empty() ? 1 : 0;
   fields[kPrint] = prints ? 1 : 0;
+  fields[kUnasked] = asked ? 0 : 1;
+  fields[kProfile] = rank_profile().rows.empty() ? 0 : 1;
   check(host.Allreduce(MPI_IN_PLACE, fields, kFields, MPI_INT64_T, MPI_MAX, world),
         "MPI_Allreduce");
-  if (fields[kNewest] != -fields[kOldestNegated]) {
-    fail(Errc::version, "the nodes have versions {} and {} of the MPI interposer; install one",
-         -fields[kOldestNegated], fields[kNewest]);
-  }
-  return {{.min_size = static_cast<uint64_t>(fields[kMinSize]),
-           .min_size_given = fields[kMinSizeGiven] != 0,
-           .blocking = fields[kNotBlocking] == 0,
-           .p2p = fields[kNoP2p] == 0,
-           .must_survive = fields[kRequire] == 0,
-           .adapts = fields[kAdapt] != 0,
-           .advises = fields[kAdvise] != 0},
-          {fields[kMeasure] != 0, fields[kPrint] != 0, asked, options.report_file}};
+  const Rules rules{.min_size = static_cast<uint64_t>(fields[kMinSize]),
+                    .min_size_given = fields[kMinSizeGiven] != 0,
+                    .blocking = fields[kNotBlocking] == 0,
+                    .p2p = fields[kNoP2p] == 0,
+                    .must_survive = fields[kRequire] == 0,
+                    .adapts = fields[kAdapt] != 0,
+                    .advises = fields[kAdvise] != 0,
+                    .asked = fields[kUnasked] == 0};
+  return {{.rules = rules,
+           .profile = fields[kProfile] != 0 ? agree_on_profile(world) : Profile{},
+           .is_measured = fields[kMeasure] != 0},
+          {fields[kPrint] != 0, options.report_file}};
 }
 
 // Numbers the hosts by their names, as a session does.
@@ -123,10 +139,11 @@ void start(const Loader& loader, const Options& options) {
   }
 
   MPI_Comm world = duplicate_for_us(MPI_COMM_WORLD);
-  const Agreement agreed = agree_on_settings(world, options);
-  if (agreed.rules.advises) {
-    return offload_from_now_on(loader, nullptr, find_hosts(world), world, agreed.rules,
-                               agreed.wishes);
+  Agreement agreed = agree_on_settings(world, options);
+  Job& job = agreed.job;
+  if (job.rules.advises) {
+    job.host_of = find_hosts(world);
+    return offload_from_now_on(loader, nullptr, job, world, agreed.wishes);
   }
   dpuo_bootstrap bootstrap{};
   bootstrap.rank = rank_in(world);
@@ -137,16 +154,14 @@ void start(const Loader& loader, const Options& options) {
   std::unique_ptr<client::Session> session;
   try {
     session = std::make_unique<client::Session>(bootstrap);
+    job.host_of = session->host_of();
+    offload_from_now_on(loader, std::move(session), job, world, agreed.wishes);
   } catch (const Error& error) {  // the same on all ranks
-    if (bootstrap.rank == 0 && !agreed.rules.must_survive) end_step(error.what());
+    if (bootstrap.rank == 0 && !job.rules.must_survive) end_step(error.what());
     if (bootstrap.rank == 0) warn_of_fallback(error.what());
     host.Barrier(world);  // if the DPU was required, nobody gets past this
-    PMPI_Comm_free(&world);
-    return;
+    host.Comm_free(&world);
   }
-  std::vector<uint32_t> host_of = session->host_of();
-  offload_from_now_on(loader, std::move(session), std::move(host_of), world, agreed.rules,
-                      agreed.wishes);
 }
 
 }  // namespace

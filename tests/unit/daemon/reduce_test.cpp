@@ -1,4 +1,4 @@
-#include "daemon/engine/reduce.hpp"
+#include "common/operation/reduce.hpp"
 
 #include <gtest/gtest.h>
 

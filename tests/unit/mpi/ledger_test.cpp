@@ -1,4 +1,4 @@
-#include "client/mpi/recovery/ledger.hpp"
+#include "client/mpi/core/ledger.hpp"
 
 #include <gtest/gtest.h>
 

@@ -1,8 +1,8 @@
-#include "client/mpi/policy/route.hpp"
+#include "client/policy/route.hpp"
 
 #include <gtest/gtest.h>
 
-namespace dpuo::mpi {
+namespace dpuo::policy {
 namespace {
 
 constexpr Rules kDefaults{.min_size = 65536};
@@ -26,9 +26,24 @@ TEST(Route, OnlyLargeStandardSendsToOtherHostsGoToTheDpu) {
   for (const SendMode mode : {SendMode::synchronous, SendMode::buffered, SendMode::ready}) {
     EXPECT_EQ(route_send(kDefaults, mode, 65536, true), Route::send_mode);
   }
-  EXPECT_EQ(route_send({.min_size = 1}, SendMode::standard, 207, true), Route::small)
-      << "shorter than its marker";
+  EXPECT_EQ(route_send({.min_size = 1}, SendMode::standard, 207, true), Route::small);
   EXPECT_EQ(route_send({.min_size = 1}, SendMode::standard, 208, true), Route::dpu);
+}
+
+TEST(Route, OneNodeStaysOnTheHostUnlessToldOtherwise) {
+  const CollectiveFacts facts{.size = 2, .has_large_block = true, .is_one_host = true};
+  EXPECT_EQ(route_collective({.adapts = true}, facts), Route::one_node);
+  EXPECT_EQ(route_collective({.adapts = false}, facts), Route::dpu);
+}
+
+TEST(Route, FloatsKeepTheHostsBitsUnlessTheJobAsksAndTheProfileOrTheJobSaysSo) {
+  CollectiveFacts facts{.size = 2, .has_large_block = true, .reduces_floats = true};
+  EXPECT_EQ(route_collective({.adapts = true}, facts), Route::floats);
+  EXPECT_EQ(route_collective({.adapts = false}, facts), Route::dpu);
+  facts.profile_favours_dpu = true;
+  EXPECT_EQ(route_collective({.adapts = true}, facts), Route::dpu);
+  EXPECT_EQ(route_collective({.adapts = true, .asked = false}, facts), Route::floats);
+  EXPECT_EQ(route_collective({.adapts = false, .asked = false}, facts), Route::floats);
 }
 
 TEST(Route, AllToAllBlocksCountTogetherUnlessMinSizeIsGiven) {
@@ -57,4 +72,4 @@ TEST(Route, BothRanksOfAPairCountTheSameBlocks) {
 }
 
 }  // namespace
-}  // namespace dpuo::mpi
+}  // namespace dpuo::policy
