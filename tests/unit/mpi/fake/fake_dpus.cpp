@@ -109,6 +109,13 @@ bool FakeDpus::is_whole(const Halves& halves) const {
          halves.size() == (halves.begin()->second->work.group != nullptr ? ports_.size() : 2);
 }
 
+bool FakeDpus::has_stray_half() const {
+  return !has_failed_ && std::ranges::any_of(operations_, [this](const auto& entry) {
+    const Halves& halves = entry.second;
+    return !halves.empty() && !is_whole(halves) && halves.begin()->second->inquiry != true;
+  });
+}
+
 // Writes one rank's result. All buffers are contiguous bytes, and a reduction is their sum.
 void FakeDpus::move(const Halves& halves, int rank) {
   const client::Description& to = halves.at(rank)->work.description;

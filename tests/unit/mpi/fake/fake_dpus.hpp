@@ -23,6 +23,8 @@ class FakeDpus {
   void fail();
 
   [[nodiscard]] bool has_failed() const { return has_failed_; }
+  // Whether a daemon would keep a half for ever: it has no partner, and nobody has taken it back.
+  [[nodiscard]] bool has_stray_half() const;
   size_t operations_moved = 0;
   size_t sends_replaced = 0;
   size_t frames_sent = 0;

@@ -91,7 +91,9 @@ std::string World::run(const std::function<void(int)>& program) {
       events.emplace_back([this] { dpus->fail(); });
     }
   });
-  return fault.empty() && !has_ended ? "it hangs" : fault;
+  if (!fault.empty()) return fault;
+  if (!has_ended) return "it hangs";
+  return dpus->has_stray_half() ? "a half is left on a DPU" : "";
 }
 
 }  // namespace dpuo::fake
