@@ -37,7 +37,7 @@ Elements::Elements(int64_t many, MPI_Datatype element)
     : count(many <= INT_MAX ? static_cast<int>(many) : 1),
       type(many <= INT_MAX ? element : whole.emplace(many, element).get()) {}
 
-Datatype::Datatype(MPI_Datatype type) : type_(type), predefined_(Recipe(type).is_predefined()) {
+Datatype::Datatype(MPI_Datatype type) : type_(type) {
   MPI_Count values[5] = {};
   check(PMPI_Type_size_x(type, &values[0]), "MPI_Type_size_x");
   check(PMPI_Type_get_extent_x(type, &values[1], &values[2]), "MPI_Type_get_extent_x");
@@ -75,7 +75,7 @@ const Datatype* Datatypes::find(MPI_Datatype type) {
 
 void Datatypes::forget(MPI_Datatype type) {
   const auto found = known_.find(type);
-  if (found == known_.end() || found->second->predefined_) return;
+  if (found == known_.end()) return;
   const std::shared_ptr<Datatype> known = std::move(known_.extract(found).mapped());
   if (known.use_count() > 1) known->copy_.emplace(1, type);
 }

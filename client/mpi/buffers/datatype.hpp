@@ -38,10 +38,8 @@ class Datatype : public std::enable_shared_from_this<Datatype> {
  public:
   explicit Datatype(MPI_Datatype type);
 
-  // Keeps it beyond the program's MPI_Type_free. Null if it is predefined, and needs no keeping.
-  [[nodiscard]] std::shared_ptr<const Datatype> keep() const {
-    return predefined_ ? nullptr : shared_from_this();
-  }
+  // Keeps it beyond the program's MPI_Type_free.
+  [[nodiscard]] std::shared_ptr<const Datatype> keep() const { return shared_from_this(); }
   // Until the program frees it, unless it is kept.
   [[nodiscard]] MPI_Datatype handle() const { return copy_ ? copy_->get() : type_; }
   // Worked out on first use, which is when the DPU needs it.
@@ -58,7 +56,6 @@ class Datatype : public std::enable_shared_from_this<Datatype> {
   friend class Datatypes;
 
   MPI_Datatype type_;
-  bool predefined_;
   std::optional<OwnedType> copy_;
   mutable TypeMap::Ptr map_;
   mutable std::optional<bool> is_intricate_;
