@@ -43,8 +43,9 @@ unharmed() {
 }
 
 @test "one-sided neighbours, unusual datatypes, and callbacks that call MPI" {
-  unharmed "$bare $always" neighbors_on_one_side array_that_is_not_distributed long_list_inside_a_type \
-    type_used_as_it_is_freed
+  unharmed "$bare $always" neighbors_on_one_side array_that_is_not_distributed long_list_inside_a_type
+  CASES=mpi_harm MPI=mpich PMI=--mpi=pmi2 mpi_cases "-N2 $always" 2 type_used_as_it_is_freed
+  assert_some_offloaded "$(last_job)"
   need_pmix
   CASES=mpi_harm MPI=openmpi PMI=--mpi=pmix mpi_cases "-N2 $always" 2 threads_and_a_generalized_request \
     no_share_into_the_input

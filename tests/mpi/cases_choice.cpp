@@ -20,7 +20,7 @@ void exchange_messages(int salt, int pause_us) {
             requests.data());
   MPI_Isend(out.data(), kMebibyte, MPI_INT, (rank_in() + 1) % size, 0, MPI_COMM_WORLD,
             &requests[1]);
-  usleep(pause_us);
+  if (pause_us != 0) usleep(pause_us);  // even a nap of 0 can take a time slice
   MPI_Waitall(2, requests.data(), MPI_STATUSES_IGNORE);
   EXPECT(in == out);
 }

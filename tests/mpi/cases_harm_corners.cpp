@@ -63,7 +63,8 @@ MPI_CASE(long_list_inside_a_type) {
   send_as_packed(type, message(kMebibyte, 2));
 }
 
-// The next type is likely to get the same handle.
+#ifndef OPEN_MPI
+// The next type is likely to get the same handle. Open MPI calls back with a type half destroyed.
 MPI_CASE(type_used_as_it_is_freed) {
   const auto use = [](MPI_Datatype type, int /*key*/, void* /*value*/, void* /*extra*/) {
     int nothing = 0;
@@ -83,9 +84,8 @@ MPI_CASE(type_used_as_it_is_freed) {
     send_as_packed(type, message(kLarge, salt));
   }
 }
-
+#else
 // MPICH runs the callback under a lock of its own, and refuses the buffers.
-#ifdef OPEN_MPI
 MPI_CASE(threads_and_a_generalized_request) {
   const auto join_a_caller = [](void* /*state*/) {
     std::thread([] {

@@ -88,9 +88,9 @@ MPI_CASE(many_sends_of_a_gapless_struct) {
 // Leaves what we may add to a rank, and a little for the host MPI.
 class TightAddressSpace {
  public:
-  TightAddressSpace() {
+  explicit TightAddressSpace(long for_host = 0) {
     EXPECT(getrlimit(RLIMIT_AS, &before_) == 0);
-    const rlimit tight{static_cast<rlim_t>(own_bytes("VmSize:") + (128 + 16) * kMiB),
+    const rlimit tight{static_cast<rlim_t>(own_bytes("VmSize:") + (128 + 16) * kMiB + for_host),
                        before_.rlim_max};
     EXPECT(setrlimit(RLIMIT_AS, &tight) == 0);
   }
@@ -144,7 +144,12 @@ void transfer_near_limit(int used, int source, const auto& send) {
   MPI_Request request = MPI_REQUEST_NULL;
   MPI_Type_vector(kRows, used, 256, MPI_INT, &rows);
   MPI_Type_commit(&rows);
+#if defined(MPICH) && MPICH_NUMVERSION >= 40100000
+  // MPICH 4.2 itself receives a strided message into a packed copy.
+  const TightAddressSpace limit(used < 256 && rank_in() == 1 ? 176 * kMiB : 0);
+#else
   const TightAddressSpace limit;
+#endif
   if (rank_in() == 1) MPI_Irecv(data.data(), 1, rows, source, 0, MPI_COMM_WORLD, &request);
   MPI_Barrier(MPI_COMM_WORLD);
   if (rank_in() == 0) send(data.data(), 1, rows, 1, 0, MPI_COMM_WORLD);

@@ -25,6 +25,15 @@ constexpr bool kCollectivesOutliveFree = false;
 constexpr bool kCollectivesOutliveFree = true;
 #endif
 
+// MPICH 4.2 itself truncates a matched receive when one of UCX's fragments ends inside an element.
+bool can_receive_matched([[maybe_unused]] const Element& element, [[maybe_unused]] int count) {
+#if defined(MPICH) && MPICH_NUMVERSION >= 40100000
+  return 8 % element.bytes == 0 || count * element.bytes < 4096;
+#else
+  return true;
+#endif
+}
+
 // In a callback, no receive of the program's is pending on `comm`.
 void converse(MPI_Comm comm, void* log) {
   BlockingCall("Sendrecv", comm).make();
@@ -248,7 +257,8 @@ class Mix {
 
   void receive_next() {
     const Pattern pattern = draw_pattern();
-    const int how = own_.below(6);
+    const Message& next = *match(pattern);
+    const int how = own_.below(can_receive_matched(*next.element, next.count) ? 6 : 4);
     if (how == 0) return post_receive(pattern);
     if (how <= 2) return probe(pattern, nullptr);  // the next receive may well be for another
     MPI_Message matched = MPI_MESSAGE_NULL;
