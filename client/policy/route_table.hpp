@@ -3,6 +3,7 @@
 #include <deque>
 #include <map>
 #include <set>
+#include <tuple>
 
 #include "client/policy/route.hpp"
 #include "client/policy/series.hpp"
@@ -18,7 +19,11 @@ struct SeriesKey {
   Kind kind;
   Form form;
   uint64_t least_bytes;
-  auto operator<=>(const SeriesKey&) const = default;
+
+  bool operator==(const SeriesKey&) const = default;
+  bool operator<(const SeriesKey& other) const {
+    return std::tie(kind, form, least_bytes) < std::tie(other.kind, other.form, other.least_bytes);
+  }
 };
 
 // From the profile's nearest row. Nothing without a profile.

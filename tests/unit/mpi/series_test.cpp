@@ -115,7 +115,7 @@ class TwoTables : public testing::Test {
     return true;
   }
 
-  const Profile no_profile;
+  const Profile no_profile{};
   std::array<RouteTable, 2> tables{RouteTable(no_profile), RouteTable(no_profile)};
   const SeriesKey key{Kind::alltoall, Form::non_blocking, 1 << 20};
 };
