@@ -227,6 +227,9 @@ MPI_CASE(messages_until_error) {
   int length = 0;
   MPI_Error_string(error, text, &length);
   std::printf("rank %d: MPI error: %s\n", rank_in(), text);
+  // Nobody receives this one, and the job must still end.
+  if (rank_in() == 0)
+    EXPECT(MPI_Send(out.data(), kLarge, MPI_INT, 1, 0, MPI_COMM_WORLD) != MPI_SUCCESS);
 }
 
 // Rank 1 waits for a message that never comes.

@@ -86,6 +86,20 @@ void stand_by(Attachment& attached, MPI_Comm world) {
   });
 }
 
+// A receive that failed with the DPU has left its message behind. If MPICH finds one, it leaves
+// MPI_Finalize before the barrier in which the other ranks wait.
+void discard_unreceived() {
+  for (;;) {
+    int found = 0;
+    MPI_Message message = MPI_MESSAGE_NULL;
+    MPI_Status status{};
+    host.Improbe(MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, &found, &message, &status);
+    if (found == 0) return;
+    std::vector<char> bytes(std::min<uint64_t>(bytes_in(status), INT_MAX));
+    host.Mrecv(bytes.data(), static_cast<int>(bytes.size()), MPI_BYTE, &message, &status);
+  }
+}
+
 // The program may have freed requests that are still pending, or left messages unreceived.
 void await_all_ranks(Interposer& rank) {
   MPI_Request all_here = MPI_REQUEST_NULL;
@@ -101,6 +115,7 @@ void await_all_ranks(Interposer& rank) {
   rank.messages.inbox.tend();
   attachment->session->withdraw_messages();
   host.Barrier(rank.world);  // our daemon may still be sending for us until all are here
+  if (rank.dpu->failure() != nullptr) discard_unreceived();
 }
 
 // Rank 0 may not have heard of a failure that came late.
