@@ -12,6 +12,8 @@ enum Field : size_t { kLost, kQueue, kStarts, kTimings };
 
 constexpr uint64_t kLongestInterval = 32;
 constexpr uint64_t kLongestIdleInterval = 1024;  // while no rank has a call to time
+// Beside calls that take this long a review costs little, and a wrong route much.
+constexpr uint64_t kNanosecondsBetweenReviews = 20'000'000;
 constexpr uint64_t kTypicalBytes = 1 << 20;
 
 const Profile::Row* nearest_row(const Profile& profile, Kind kind, uint64_t bytes) {
@@ -97,6 +99,7 @@ void RouteTable::review(const Sheet& sum, uint64_t ranks) {
   dpu_is_lost_ = sum[kLost] != 0 && same_starts;
   bool is_urgent = sum[kLost] != 0;
   bool has_timings = false;
+  uint64_t elapsed = 0;
   for (size_t i = 0, count = in_review(); i < count; ++i) {
     const SeriesKey key = queue_.front();
     queue_.pop_front();
@@ -105,9 +108,12 @@ void RouteTable::review(const Sheet& sum, uint64_t ranks) {
     const uint64_t* timing = &sum[kTimings + 3 * i];
     is_urgent |= series_.at(key).review({timing[0], timing[1], timing[2]}, ranks);
     has_timings |= timing[0] != 0;
+    elapsed += (timing[1] + timing[2]) / ranks;
   }
   const uint64_t longest = has_timings ? kLongestInterval : kLongestIdleInterval;
-  calls_left_ = interval_ = is_urgent ? 1 : std::min(2 * interval_, longest);
+  const bool was_late = elapsed > kNanosecondsBetweenReviews;
+  const uint64_t next = was_late ? (interval_ + 1) / 2 : std::min(2 * interval_, longest);
+  calls_left_ = interval_ = is_urgent ? 1 : next;
 }
 
 }  // namespace dpuo::policy

@@ -131,14 +131,29 @@ TEST_F(TwoTables, BothChangeInTheSameCallThoughOnlyOneLosesTime) {
   EXPECT_FALSE(first.on_dpu() || second.on_dpu());
 }
 
-TEST_F(TwoTables, ReviewsBecomeRareOnceTheRoutesAreSettled) {
+TEST_F(TwoTables, ReviewsOfFastCallsBecomeRareOnceTheRoutesAreSettled) {
   int reviews = 0;
   for (int call = 0; call < 3200; ++call) {
-    for (RouteTable& table : tables) table.note_call(key).add(true, kPost, kMillisecond);
+    for (RouteTable& table : tables) table.note_call(key).add(true, kPost, 10 * kPost);
     reviews += synchronise() ? 1 : 0;
   }
   EXPECT_GT(reviews, 50);
   EXPECT_LT(reviews, 110);
+}
+
+TEST_F(TwoTables, SlowCallsReturnToTheDpuSoonAfterAWindowAppears) {
+  const auto call = [&](uint64_t window) {
+    for (RouteTable& table : tables) {
+      Series& series = table.note_call(key);
+      series.add(series.on_dpu(), 10 * kMillisecond, window);
+    }
+    synchronise();
+    return tables[0].all().at(key).on_dpu();
+  };
+  for (int i = 0; i < 100; ++i) ASSERT_FALSE(call(0));
+  int on_host = 0;
+  while (on_host < 100 && !call(10 * kMillisecond)) ++on_host;
+  EXPECT_LT(on_host, 12);
 }
 
 TEST_F(TwoTables, APersistentRequestKeepsItsRouteWhileTheirStartsDiffer) {
