@@ -15,6 +15,7 @@ enum class Status : int {
   not_supported = -1,
   invalid = -3,
   failed = -6,  // UCC_ERR_NO_MESSAGE
+  timed_out = -8,
 };
 
 // NOLINTBEGIN(performance-enum-size)

@@ -5,7 +5,8 @@
 #include <algorithm>
 
 #include "client/api/describe.hpp"
-#include "client/mpi/buffers/cuda.hpp"
+#include "client/memory/cuda.hpp"
+#include "client/ucc/scattered.hpp"
 
 namespace dpuo::ucc {
 namespace {
@@ -59,7 +60,7 @@ bool is_host_memory(const void* base, Memory memory) {
   if (memory != Memory::unknown) return memory == Memory::host;
   // We cannot tell ROCm's memory from the host's.
   static const bool has_rocm = dlsym(RTLD_DEFAULT, "hipMalloc") != nullptr;
-  return !has_rocm && !(mpi::cuda::is_loaded() && mpi::cuda::find_allocation(base));
+  return !has_rocm && !(cuda::is_loaded() && cuda::find_allocation(base));
 }
 
 bool is_host_memory(const auto& buffer) {
@@ -82,6 +83,11 @@ struct Listing {
       bytes.push_back(std::min(counts[rank], kMaxBufferBytes + 1) * type.bytes);
       offsets.push_back(static_cast<int64_t>(displacements[rank] * type.bytes));
     }
+  }
+
+  // Without a base, the blocks may lie anywhere, with holes between them that no window can span.
+  std::shared_ptr<const Scattered> serve_unless(const void* base) {
+    return base == nullptr ? std::make_shared<const Scattered>(bytes, offsets) : nullptr;
   }
 
   std::vector<uint64_t> counts;
@@ -126,30 +132,41 @@ std::optional<Offload> split_alltoallv(const CollArgs& args, const Team& team) {
                                                         std::move(recv.displacements)});
   CollArgs& small = rest->call.args;
   small.flags = (args.has(CollArgs::kPersistent) ? CollArgs::kPersistent : 0) |
-                CollArgs::kWideCounts | CollArgs::kWideDisplacements;
+                (args.has(CollArgs::kTimeout) ? CollArgs::kTimeout : 0) | CollArgs::kWideCounts |
+                CollArgs::kWideDisplacements;
   small.mask = CollArgs::kHasFlags | (args.mask & CollArgs::kHasTag);
   small.src.listed.counts = rest->send_counts.data();
   small.src.listed.displacements = rest->send_displacements.data();
   small.dst.listed.counts = rest->recv_counts.data();
   small.dst.listed.displacements = rest->recv_displacements.data();
-  return Offload{client::Describer(team.group)
-                     .alltoallv(src.base, send.bytes.data(), send.offsets.data(), dst.base,
-                                recv.bytes.data(), recv.offsets.data()),
-                 std::move(rest)};
+  const auto served_send = send.serve_unless(src.base);
+  const auto served_recv = recv.serve_unless(dst.base);
+  client::Description description =
+      client::Describer(team.group)
+          .alltoallv(src.base, send.bytes.data(), send.offsets.data(), dst.base, recv.bytes.data(),
+                     recv.offsets.data());
+  description.served_send = served_send;
+  description.served_recv = served_recv;
+  return Offload{std::move(description), std::move(rest)};
 }
 
 std::optional<client::Description> describe_allgatherv(const CollArgs& args, const Team& team) {
   const ListedBuffer& dst = args.dst.listed;
   const bool in_place = args.has(CollArgs::kInPlace);
   if (!is_listed(dst)) return std::nullopt;
-  const Listing recv(args, dst, *find_datatype(dst.datatype), team.group.members.size());
+  Listing recv(args, dst, *find_datatype(dst.datatype), team.group.members.size());
   if (*std::max_element(recv.bytes.begin(), recv.bytes.end()) < team.context->rules.min_size) {
     return std::nullopt;
   }
   if (!in_place && !is_host_memory(args.src.even)) refuse_mixed_memory();
-  return client::Describer(team.group)
-      .allgatherv(in_place ? DPUO_IN_PLACE : args.src.even.base, dst.base, recv.bytes.data(),
-                  recv.offsets.data());
+  const auto served = recv.serve_unless(dst.base);
+  client::Description description =
+      client::Describer(team.group)
+          .allgatherv(in_place ? DPUO_IN_PLACE : args.src.even.base, dst.base, recv.bytes.data(),
+                      recv.offsets.data());
+  description.served_recv = served;
+  if (in_place) description.served_send = served;
+  return description;
 }
 
 // For the kinds whose blocks all have one size.
@@ -222,10 +239,8 @@ std::optional<Kind> kind_of(const CollArgs& args) {
 }
 
 std::optional<Offload> choose_offload(Kind kind, const CollArgs& args, const Team& team) {
-  // A DPU cannot give up on one collective, and a work buffer asks for a one-sided algorithm.
-  if (args.has(CollArgs::kTimeout) || (args.mask & CollArgs::kHasWorkBuffer) != 0) {
-    return std::nullopt;
-  }
+  // A work buffer asks for a one-sided algorithm.
+  if ((args.mask & CollArgs::kHasWorkBuffer) != 0) return std::nullopt;
   if (kind == Kind::alltoallv) return split_alltoallv(args, team);
   std::optional<client::Description> description =
       kind == Kind::allgatherv ? describe_allgatherv(args, team) : describe_even(kind, args, team);

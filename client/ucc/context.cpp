@@ -142,6 +142,7 @@ void Context::progress() {
     const std::lock_guard lock(mutex_);
     if (running_.empty()) return;
     session->progress();
+    for (const std::shared_ptr<Request>& request : running_) request->keep_time();
     std::erase_if(running_, [&](const std::shared_ptr<Request>& request) {
       if (!request->has_ended()) return false;
       ended.push_back(request);

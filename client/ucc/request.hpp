@@ -16,6 +16,8 @@ class Request : public std::enable_shared_from_this<Request> {
   Status init_small_blocks(void* team_handle);
   Status post();
 
+  // Ends the session if the caller's time-out has passed: a DPU cannot give up one collective.
+  void keep_time();
   // Once neither the DPU nor UCC touches the buffers.
   [[nodiscard]] bool has_ended() const;
   // Sets the status, and runs the caller's callback, which may finalize the request.
@@ -28,6 +30,9 @@ class Request : public std::enable_shared_from_this<Request> {
   Kind kind_;
   OperationId id_;
   bool is_persistent_;
+  std::optional<std::chrono::duration<double>> timeout_;
+  Clock::time_point posted_;
+  bool timed_out_ = false;
   Callback callback_;
   std::unique_ptr<SmallBlocks> small_blocks_;
   std::unique_ptr<client::Prepared> prepared_;

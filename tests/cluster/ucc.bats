@@ -10,7 +10,7 @@ setup_file() {
   need_conda
   cluster_up
   local root=$CONDA/openmpi
-  cc -O1 -I"$root/include" "$REPO/tests/ucc/program.c" -o "$SHARE/ucc_program" -L"$root/lib" -lmpi -lucc \
+  cc -O1 -pthread -I"$root/include" "$REPO/tests/ucc/program.c" -o "$SHARE/ucc_program" -L"$root/lib" -lmpi -lucc \
     -Wl,--unresolved-symbols=ignore-in-shared-libs
 }
 
@@ -35,6 +35,18 @@ launch() { user env "${mpi_env[@]}" SLURM_MPI_TYPE=pmix "$@"; }
   assert_output '^dpu-offload: +allreduce +host +16$'
   assert_output "the daemons completed $((4 * 11 * 2 + 18)) operations"
   assert_equal "$(job_counter "$(last_job)" operations)" $((4 * 11 * 2 + 18))
+}
+
+@test "PyTorch's calls: with time-outs, and on lists of tensors that have no base" {
+  run -0 launch srun -N2 -n3 --dpu-offload=mpi=off,ucc=on,report ./ucc_program pytorch
+  assert_lines 3 '^pytorch: ok$'
+  assert_output 'the daemons completed 15 operations'
+}
+
+@test "a collective that passes its time-out says so, and ends" {
+  run -0 launch srun -N2 --dpu-offload=mpi=off,ucc=on ./ucc_program abandoned
+  assert_output '^rank 0: Timeout expired$'
+  assert_output '^dpu-offload: .*allreduce passed its time-out of 0.5 s'
 }
 
 @test "an alltoallv arrives while no rank makes a call; without ucc=on, the DPUs take no part" {

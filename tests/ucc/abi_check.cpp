@@ -41,6 +41,7 @@ SAME(CollArgs::kInPlace, UCC_COLL_ARGS_FLAG_IN_PLACE);
 SAME(CollArgs::kPersistent, UCC_COLL_ARGS_FLAG_PERSISTENT);
 SAME(CollArgs::kWideCounts, UCC_COLL_ARGS_FLAG_COUNT_64BIT);
 SAME(CollArgs::kWideDisplacements, UCC_COLL_ARGS_FLAG_DISPLACEMENTS_64BIT);
+SAME(Status::timed_out, UCC_ERR_TIMED_OUT);
 SAME(CollArgs::kTimeout, UCC_COLL_ARGS_FLAG_TIMEOUT);
 
 AT(Oob, test, ucc_oob_coll_t, req_test);

@@ -2,13 +2,17 @@
  *
  *   program all        each collective, large and small, on all ranks and on two subteams
  *   program no_calls S an alltoallv, and S seconds for it to arrive while no rank makes a call
+ *   program pytorch    the calls of PyTorch's back end on CPU tensors
+ *   program abandoned  an allreduce with a time-out, which only the first rank posts
  *   program forever    allreduces until one fails
  */
 #include <mpi.h>
+#include <pthread.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <ucc/api/ucc.h>
 #include <unistd.h>
 
@@ -214,6 +218,97 @@ static void no_calls(int seconds) {
   ucc_collective_finalize(request);
 }
 
+static ucc_coll_args_t with_timeout(ucc_coll_args_t args, double seconds) {
+  args.flags |= UCC_COLL_ARGS_FLAG_TIMEOUT;
+  args.timeout = seconds;
+  return args;
+}
+
+/* PyTorch posts in the caller's thread, and drives UCC from another. */
+static void* await_in_thread(void* request) {
+  REQUIRE(await(request) == UCC_OK);
+  return NULL;
+}
+
+static void run_as_pytorch(ucc_coll_args_t args) {
+  ucc_coll_req_h request = start(with_timeout(args, 1800));
+  pthread_t thread;
+  REQUIRE(pthread_create(&thread, NULL, await_in_thread, request) == 0);
+  pthread_join(thread, NULL);
+  REQUIRE(ucc_collective_finalize(request) == UCC_OK);
+}
+
+/* A list of tensors, in falling order and with holes between them. */
+struct Tensors {
+  int64_t* of[kMaxRanks];
+  uint64_t bytes[kMaxRanks];
+};
+
+static ucc_coll_buffer_info_v_t make_tensors(struct Tensors* list) {
+  const size_t apart = (size_t)1 << 36;
+  char* room =
+      mmap(NULL, size * apart, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  REQUIRE(room != MAP_FAILED);
+  for (int i = 0; i < size; ++i) {
+    list->of[i] = (int64_t*)(room + (size - 1 - i) * apart);
+    list->bytes[i] = kLarge * sizeof(int64_t);
+    REQUIRE(mprotect(list->of[i], list->bytes[i], PROT_READ | PROT_WRITE) == 0);
+  }
+  return (ucc_coll_buffer_info_v_t){NULL, list->bytes, (ucc_aint_t*)list->of, UCC_DT_UINT8,
+                                    UCC_MEMORY_TYPE_HOST};
+}
+
+/* Five calls. */
+static void pytorch(void) {
+  const uint64_t wide = UCC_COLL_ARGS_FLAG_COUNT_64BIT | UCC_COLL_ARGS_FLAG_DISPLACEMENTS_64BIT;
+  ucc_coll_args_t args = args_of(UCC_COLL_TYPE_ALLREDUCE, kLarge, kLarge);
+  args.flags = UCC_COLL_ARGS_FLAG_IN_PLACE;
+  args.src.info.buffer = NULL;
+  args.dst.info.buffer = in;
+  run_as_pytorch(args);
+  for (int i = 0; i < kLarge; ++i) REQUIRE(in[i] == sum_at(i));
+
+  run_as_pytorch(args_of(UCC_COLL_TYPE_BCAST, kLarge, 0));
+  for (int i = 0; i < kLarge; ++i) REQUIRE(in[i] == value(size - 1, i));
+
+  struct Tensors inputs, outputs;
+  args = args_of(UCC_COLL_TYPE_ALLGATHERV, 0, 0);
+  args.flags = wide;
+  args.src.info =
+      (ucc_coll_buffer_info_t){in, kLarge * sizeof *in, UCC_DT_UINT8, UCC_MEMORY_TYPE_HOST};
+  args.dst.info_v = make_tensors(&outputs);
+  run_as_pytorch(args);
+  for (int i = 0; i < kLarge * size; ++i)
+    REQUIRE(outputs.of[i / kLarge][i % kLarge] == value(i / kLarge, i % kLarge));
+
+  args.flags |= UCC_COLL_ARGS_FLAG_IN_PLACE;
+  for (int i = 0; i < kLarge; ++i) outputs.of[rank][i] = -value(rank, i);
+  run_as_pytorch(args);
+  for (int i = 0; i < kLarge * size; ++i)
+    REQUIRE(outputs.of[i / kLarge][i % kLarge] == -value(i / kLarge, i % kLarge));
+
+  args = args_of(UCC_COLL_TYPE_ALLTOALLV, 0, 0);
+  args.flags = wide;
+  args.src.info_v = make_tensors(&inputs);
+  args.dst.info_v = make_tensors(&outputs);
+  for (int i = 0; i < size; ++i) memcpy(inputs.of[i], in + i * kLarge, inputs.bytes[i]);
+  run_as_pytorch(args);
+  for (int i = 0; i < kLarge * size; ++i) {
+    REQUIRE(outputs.of[i / kLarge][i % kLarge] == value(i / kLarge, rank * kLarge + i % kLarge));
+  }
+  puts("pytorch: ok");
+}
+
+static void abandoned(void) {
+  if (rank == 0) {
+    ucc_coll_req_h request =
+        start(with_timeout(args_of(UCC_COLL_TYPE_ALLREDUCE, kLarge, kLarge), 0.5));
+    printf("rank 0: %s\n", ucc_status_string(await(request)));
+    REQUIRE(ucc_collective_finalize(request) == UCC_OK);
+  }
+  MPI_Barrier(MPI_COMM_WORLD);
+}
+
 static void until_failure(void) {
   for (int round = 0;; ++round) {
     ucc_coll_args_t args = args_of(UCC_COLL_TYPE_ALLREDUCE, kLarge, kLarge);
@@ -245,6 +340,8 @@ int main(int argc, char** argv) {
 
   enter_team(&world);
   if (strcmp(argv[1], "no_calls") == 0) no_calls(atoi(argv[2]));
+  if (strcmp(argv[1], "pytorch") == 0) pytorch();
+  if (strcmp(argv[1], "abandoned") == 0) abandoned();
   if (strcmp(argv[1], "forever") == 0) until_failure();
   if (strcmp(argv[1], "all") == 0) {
     all_collectives();
