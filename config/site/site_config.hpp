@@ -45,7 +45,7 @@ struct SiteConfig {
   std::string topology_file;
   std::string log_levels = "info";
   uint32_t keep_logs_hours = 24;
-  uint32_t procs = 1;
+  uint32_t procs = kAutoProcs;
   std::optional<uint64_t> min_size;
   bool p2p = false;          // for jobs that never asked
   std::string profile_file;  // empty: none

@@ -51,6 +51,7 @@ struct HeldInstance {
   // Not on disk:
   enum class Phase { unchecked, starting, ready, failed, ended };
   Phase phase = Phase::unchecked;
+  bool provisional = false;  // the prolog has started it, and no step has come since
   Failure failure;
   Deadline slow_from = std::chrono::seconds(0);  // when its last start became a slow one
 };

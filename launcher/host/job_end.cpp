@@ -132,6 +132,20 @@ void end_instance(JobTable& table, uint32_t id, const std::string& folder) {
   if (!job->ended) save_job(*job);
 }
 
+void settle_provisional(JobTable& table, uint32_t id, const std::string& name, bool will_do) {
+  std::unique_lock lock(table.mutex);
+  const std::shared_ptr<Job> job = table.find(id);
+  if (!job || !job->instances.contains(name)) return;
+  HeldInstance& instance = *job->instances.at(name);
+  // A DPU that is slow to start one process is not asked to do it all again.
+  const bool is_ready = instance.phase == HeldInstance::Phase::ready;
+  if (!std::exchange(instance.provisional, false) || will_do || !is_ready) return;
+  const Instances instances =
+      withdraw(table, *job, [&](const HeldInstance& one) { return one.name == name; });
+  lock.unlock();
+  stop_and_count(table, *job, instances);
+}
+
 void end_abandoned(JobTable& table) {
   std::vector<StopDaemons> orphans;
   std::vector<uint32_t> dead_probes;

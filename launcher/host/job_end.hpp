@@ -21,4 +21,7 @@ void repeat_stops(JobTable& table);
 // died, and the jobs that Slurm no longer runs.
 void end_abandoned(JobTable& table);
 
+// Before a step takes the instance of this name: ends it if it is provisional, unless it `will_do`.
+void settle_provisional(JobTable& table, uint32_t id, const std::string& name, bool will_do);
+
 }  // namespace dpuo::launcher

@@ -84,8 +84,9 @@ void list_nodes(const SiteConfig& site, const std::string& host_list, Plan& plan
   if (plan.step_owned) order_for_v1(plan.listed);
 }
 
-// A rank uses one process.
+// A rank uses one process. Only a step knows the node's ranks, and then replaces the prolog's one.
 uint32_t most_useful_procs(const Policy& policy, const Step& step, const SiteNode& node) {
+  if (step.caller == Caller::prolog) return 1;
   if (step.ranks == 0) return policy.max_procs;
   return std::min(policy.max_procs, (step.ranks - 1) / static_cast<uint32_t>(node.dpus.size()) + 1);
 }
@@ -99,8 +100,6 @@ Outcome place(const SiteConfig& site, const Step& step, Plan& plan) {
     if (step.caller == Caller::mpirun_step) throw Error(Errc::invalid, plan.reason);
     return Outcome::not_here;
   }
-  // Only a step knows the node's ranks.
-  if (plan.options.procs == kAutoProcs && step.caller == Caller::prolog) return Outcome::not_here;
   if (plan.service->rank_port == 0) return Outcome::start;
   if (step.caller == Caller::probe) {
     plan.listed = {plan.node};

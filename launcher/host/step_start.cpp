@@ -41,6 +41,9 @@ void begin_step(JobTable& table, Step step, pid_t sender,
   end_namesake(table, step);
   recall_facts(table, step);
   const Plan plan = make_plan(site->config, step, host_name());
+  if (plan.outcome == Outcome::start && step.caller != Caller::prolog) {
+    settle_provisional(table, step.job, plan.name, /*will_do=*/plan.procs == 1);
+  }
   // Read for each step, since it is small and may change while the site config does not.
   const Profile profile = plan.outcome == Outcome::start ? site->config.load_profile() : Profile{};
   Decision decision{.outcome = plan.outcome,

@@ -97,7 +97,7 @@ EOF
 @test "nobody can start the daemons of another user's job" {
   job=$(submit -w node2 --wrap './gate foreign')
   reach foreign
-  run user --user bob --node node2 env "OFFLOAD_CONFIG_FILE_PATH=/run/dpu-offload/jobs/$job/builtin-p1/endpoints.cfg" \
+  run user --user bob --node node2 env "OFFLOAD_CONFIG_FILE_PATH=/run/dpu-offload/jobs/$job/builtin-pauto/endpoints.cfg" \
     "$PREFIX/lib/dpu-offload/probe"
   assert_failure
   assert_output 'no job of yours has daemons to start'

@@ -40,7 +40,7 @@ srun_in_background() {
   srun_in_background
   wait_until 30 has_daemons node1-bf 1
   job=$(last_job)
-  wait_until 30 on node2 test -d "/run/dpu-offload/jobs/$job/builtin-p1"
+  wait_until 30 on node2 test -d "/run/dpu-offload/jobs/$job/builtin-pauto"
   user scancel "$job"
   signal CONT node2-bf dpu-offload-agent
   assert_ended_with_job "$job" CANCELLED

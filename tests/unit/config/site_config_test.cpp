@@ -21,7 +21,7 @@ TEST(SiteConfig, TheSmallestHasDefaults) {
   EXPECT_EQ(site.map.find("node7"), nullptr);
   EXPECT_TRUE(site.map.is_dpu("node032-bf"));
   EXPECT_EQ(site.link.transport, Transport::agent);
-  EXPECT_EQ(site.procs, 1U);
+  EXPECT_EQ(site.procs, kAutoProcs);
 }
 
 TEST(SiteConfig, TheFullSampleIsReadWhole) {

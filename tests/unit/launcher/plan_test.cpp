@@ -46,7 +46,7 @@ TEST(Plan, AutoMeansAProcessForEachRankWithinTheSitesLimit) {
     EXPECT_EQ(plan.name, "builtin-pauto");
     EXPECT_EQ(parse_options(to_string(plan.options)).procs, kAutoProcs);
   }
-  EXPECT_EQ(make_plan(site, {.caller = Caller::prolog}, "n3").outcome, Outcome::not_here);
+  EXPECT_EQ(make_plan(site, {.caller = Caller::prolog}, "n3").procs, 1U);
   const Step fixed_ports{.options = "service=old", .step_nodes = "n3", .ranks = 4};
   EXPECT_EQ(make_plan(site, fixed_ports, "n3").options.procs, 1U);
 }
