@@ -3,7 +3,8 @@ pkg_check_modules(PMIX REQUIRED pmix)
 
 # A rank's session, for the C API and the MPI interposer.
 add_library(dpuo_client STATIC
-  memory/memory_service.cpp memory/own_block.cpp memory/pinning.cpp memory/served_windows.cpp
+  memory/cuda.cpp memory/gpu_direct.cpp memory/memory_service.cpp memory/own_block.cpp
+  memory/pinning.cpp memory/served_windows.cpp
   session/connection.cpp session/notifier.cpp session/progress.cpp session/session.cpp
   session/wire_up.cpp)
 target_include_directories(dpuo_client PUBLIC include)

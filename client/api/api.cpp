@@ -37,7 +37,20 @@ int dpuo_avoids_staging(const dpuo_context* context) {
 }
 
 int dpuo_supports_device_memory(const dpuo_context* context) {
-  return context->session.reaches_device_memory() ? 1 : 0;
+  bool reaches = false;
+  guarded([&] {
+    const auto device = dpuo::cuda::current_device();
+    reaches = device && context->session.memory().reaches(*device);
+  });
+  return reaches ? 1 : 0;
+}
+
+int dpuo_registers_each_post(const dpuo_context* context) {
+  return context->session.memory().registers_each_post() ? 1 : 0;
+}
+
+const char* dpuo_get_transport(const dpuo_context* context) {
+  return dpuo::ucx::name_of(context->session.roster().transports);
 }
 
 dpuo_status dpuo_get_service(const dpuo_context* context, uint32_t rank, dpuo_service* service) {

@@ -122,8 +122,8 @@ void require_buffers(const Description& description) {
            name_of(description.operation.kind));
     }
   };
-  require(description.send, description.operation.send);
-  require(description.recv, description.operation.recv);
+  if (!description.served_send) require(description.send, description.operation.send);
+  if (!description.served_recv) require(description.recv, description.operation.recv);
 }
 
 }  // namespace dpuo::client

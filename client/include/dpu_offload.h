@@ -76,7 +76,14 @@ DPUO_API dpuo_memory_path dpuo_get_memory_path(const dpuo_context* context);
 /* Whether this rank's large blocks can travel without a copy in the DPU's memory. */
 DPUO_API int dpuo_avoids_staging(const dpuo_context* context);
 
-/* Non-zero if buffers may be CUDA device memory. If not, the caller stages them on the host. */
+/* Non-zero if RDMA must pin a buffer anew at each post, for want of a registration cache. */
+DPUO_API int dpuo_registers_each_post(const dpuo_context* context);
+
+/* The UCX transport of all ranks and daemons, as a word for people: "RC", "TCP". */
+DPUO_API const char* dpuo_get_transport(const dpuo_context* context);
+
+/* Non-zero if buffers may be memory of the calling thread's current CUDA device, which the first
+ * call tries out. If not, the caller stages them on the host. */
 DPUO_API int dpuo_supports_device_memory(const dpuo_context* context);
 
 typedef struct dpuo_service {

@@ -10,9 +10,11 @@
 #include <utility>
 
 #include "client/memory/pinning.hpp"
+#include "common/protocol/lifeline.hpp"
 #include "common/sys/crypto.hpp"
 #include "common/sys/fd.hpp"
 #include "common/sys/last_words.hpp"
+#include "common/ucx/memory_events.hpp"
 #include "common/wire/message.hpp"
 
 namespace dpuo::client {
@@ -49,27 +51,28 @@ bool make_room_to_pin(const ucx::Context& context, uint64_t bytes, uint64_t ceil
 
 }  // namespace
 
-MemoryService::MemoryService(std::shared_ptr<const ucx::Context> network, MemoryPath path,
-                             const Daemon& daemon)
-    : network_(std::move(network)),
-      context_(path == MemoryPath::shared_memory
-                   ? std::make_shared<const ucx::Context>(ucx::Context::Reach::shared_memory)
-                   : network_),
-      path_(path),
-      cookie_(daemon.cookie),
-      exposed_probe_(try_to_register(probe_.data(), sizeof probe_, Access::read_write)) {
-  if (path_ == MemoryPath::shared_memory) shared_worker_.emplace(*context_);
-  worker_.emplace(*network_);
+MemoryService::MemoryService(std::shared_ptr<const ucx::Context> network, Daemon daemon)
+    : network_(std::move(network)), daemon_(std::move(daemon)), worker_(*network_) {
   worker_->on_arrival(kMemoryRequest, [this](const ucx::Arrival& request) { answer(request); });
-  replies_.emplace(*worker_, daemon.worker);
-  if (network_->uses_rdma()) pin_send_buffers(*replies_);
+  if (network_->uses_rdma()) pin_reply_buffers();
+}
+
+void MemoryService::pin_reply_buffers() {
+  worker_->on_arrival(kMemoryReply, [](const ucx::Arrival& /*filling*/) {});
+  ucx::Endpoint to_itself(*worker_, worker_->address());
+  pin_send_buffers(to_itself);
+  if (!to_itself.flush_now(Lifeline::kAnswerWithin * 4)) {
+    fail(Errc::unreachable, "this host's RDMA adapter does not deliver a message to itself");
+  }
+  to_itself.note_quiet();
 }
 
 void MemoryService::answer(const ucx::Arrival& request) {
   static const size_t header_bytes = wire::encode(MemoryHeader{}).size();
-  if (!replies_ || request.header.size() != header_bytes || request.rendezvous) return;
+  if (stopped_ || request.header.size() != header_bytes || request.rendezvous) return;
   const auto header = wire::decode<MemoryHeader>(request.header);
-  if (header.cookie != cookie_) return;
+  if (header.cookie != daemon_.cookie) return;
+  if (!replies_) replies_.emplace(*worker_, daemon_.worker);
   const std::span written(static_cast<const char*>(request.data), request.bytes);
   // The header, and then what had to be packed.
   const auto kept = std::make_shared<std::string>(request.header);
@@ -90,21 +93,45 @@ void MemoryService::answer(const ucx::Arrival& request) {
 
 Exposed MemoryService::expose(const void* address, uint64_t bytes, Access access) const {
   if (bytes == 0) return {};
+  if (const auto device = cuda::is_loaded() ? cuda::find_allocation(address) : std::nullopt) {
+    return expose_device(*device, bytes, access);
+  }
   const auto ceiling = path_ == MemoryPath::rdma ? pin_ceiling() : std::nullopt;
   if (!ceiling) return try_to_register(address, bytes, access);
   static std::mutex counting;  // so that two threads do not count on the same room
   const std::lock_guard lock(counting);
-  if (!make_room_to_pin(*context_, bytes, *ceiling) && is_readable(address)) {
+  if (!make_room_to_pin(context(), bytes, *ceiling) && is_readable(address)) {
     return {{reinterpret_cast<uintptr_t>(address), bytes}};
   }
   return try_to_register(address, bytes, access);
+}
+
+// Only our own UCX can be kept from caching a registration past cudaFree().
+bool MemoryService::may_reach_devices() const {
+  return path_ == MemoryPath::rdma && ucx::ucx_is_private;
+}
+
+bool MemoryService::reaches(const cuda::Allocation& device) const {
+  return may_reach_devices() && gpu_direct_.reaches(device);
+}
+
+Exposed MemoryService::expose_device(const cuda::Allocation& device, uint64_t bytes,
+                                     Access access) const {
+  Exposed exposed{.window = {reinterpret_cast<uintptr_t>(device.address), bytes}, .device = device};
+  if (device.managed) return exposed;  // its pages move, but the thread can follow them
+  if (!reaches(device)) fail(Errc::limit, "the DPU cannot reach this device's memory");
+  exposed.registration =
+      std::make_unique<ucx::Registration>(*network_, device.address, bytes, access);
+  ucx::forget_registrations(device.address, bytes);
+  exposed.window.key = exposed.registration->packed_key();
+  return exposed;
 }
 
 Exposed MemoryService::try_to_register(const void* address, uint64_t bytes, Access access) const {
   Exposed exposed{{reinterpret_cast<uintptr_t>(address), bytes}};
   if (path_ == MemoryPath::thread) return exposed;
   try {
-    exposed.registration = std::make_unique<ucx::Registration>(*context_, address, bytes, access);
+    exposed.registration = std::make_unique<ucx::Registration>(context(), address, bytes, access);
   } catch (const Error&) {
     if (path_ != MemoryPath::rdma || !is_readable(address)) throw;
     return exposed;
@@ -119,15 +146,29 @@ Exposed MemoryService::try_to_register(const void* address, uint64_t bytes, Acce
 Exposed MemoryService::expose(std::shared_ptr<const ServedBuffer> buffer, int64_t first,
                               uint64_t bytes) const {
   if (bytes == 0) return {};
+  const std::optional<cuda::Allocation> device = buffer->device();
   ServedWindows::Lease lease = served_.open(std::move(buffer), first, bytes);
   const Window window{ServedWindows::address_of(lease), bytes};
-  return {window, nullptr, std::move(lease)};
+  return {window, nullptr, std::move(lease), device};
 }
 
-OpenMemory MemoryService::open_request() {
+OpenMemory MemoryService::open(MemoryPath path) {
+  if (path == MemoryPath::shared_memory) {
+    shared_memory_.emplace(ucx::Purpose{});
+    shared_worker_.emplace(*shared_memory_);
+  }
+  path_ = path;
+  Probe& probe = probes_.emplace_back();
+  probe.exposed = try_to_register(probe.words.data(), sizeof probe.words, Access::read_write);
+  if (path == MemoryPath::rdma) {
+    // An adapter gives each new registration another key.
+    const Exposed again =
+        try_to_register(probe.words.data(), sizeof probe.words, Access::read_write);
+    has_cache_ = again.window.key == probe.exposed.window.key;
+  }
   reset_probe();
   return {path_, worker_->address(), shared_worker_ ? shared_worker_->address() : "",
-          exposed_probe_.window};
+          probe.exposed.window};
 }
 
 void MemoryService::progress() {
@@ -136,7 +177,11 @@ void MemoryService::progress() {
 }
 
 void MemoryService::reset_probe() {
-  probe_ = {wire::decode<uint64_t>(random_bytes(sizeof probe_[0])) | 1, 0};
+  probes_.back().words = {wire::decode<uint64_t>(random_bytes(sizeof(uint64_t))) | 1, 0};
+}
+
+bool MemoryService::probe_copied() const {
+  return probes_.back().words[0] == probes_.back().words[1];
 }
 
 void MemoryService::start_thread() {
@@ -185,6 +230,7 @@ bool MemoryService::fall_quiet(Deadline deadline) {
 
 void MemoryService::stop() noexcept {
   stop_thread();
+  stopped_ = true;
   replies_.reset();
   worker_.reset();
   shared_worker_.reset();

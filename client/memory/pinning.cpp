@@ -66,9 +66,9 @@ void check_room_for_queues() {
        limit >> 10, pinned >> 10);
 }
 
-void pin_send_buffers(ucx::Endpoint& to_daemon) {
+void pin_send_buffers(ucx::Endpoint& endpoint) {
   static constexpr std::array<char, 4096> kFilling{};
-  to_daemon.send(kMemoryReply, /*header=*/"", kFilling, /*eager=*/true, nullptr);
+  endpoint.send(kMemoryReply, /*header=*/"", kFilling, /*eager=*/true, nullptr);
 }
 
 }  // namespace dpuo::client

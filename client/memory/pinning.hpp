@@ -20,7 +20,7 @@ uint64_t pinned_bytes();
 void check_room_for_queues();
 
 // UCX pins a worker's send buffers at its first long message, when there may be no room left. So
-// this sends one now, which the daemon drops.
-void pin_send_buffers(ucx::Endpoint& to_daemon);
+// this sends one now, which the other end drops.
+void pin_send_buffers(ucx::Endpoint& endpoint);
 
 }  // namespace dpuo::client

@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <span>
 
+#include "client/memory/cuda.hpp"
+
 namespace dpuo::client {
 
 // A buffer that the rank's thread packs and unpacks piece by piece, as the daemon asks. One with
@@ -13,6 +15,7 @@ class ServedBuffer {
   virtual ~ServedBuffer() = default;
   virtual void read(uint64_t offset, std::span<char> into) const = 0;
   virtual void write(uint64_t offset, std::span<const char> from) const = 0;
+  [[nodiscard]] virtual std::optional<cuda::Allocation> device() const { return std::nullopt; }
 };
 
 }  // namespace dpuo::client

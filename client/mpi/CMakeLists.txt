@@ -24,7 +24,7 @@ target_link_libraries(dpuo_mpi_common PUBLIC dpuo_client dpuo_policy PRIVATE nlo
 
 # What stands between the hooks and the two ports. Tests build it against a fake MPI too.
 set(layers
-  buffers/cuda.cpp buffers/datatype.cpp buffers/decode_type.cpp buffers/mirror.cpp buffers/packed.cpp
+  buffers/datatype.cpp buffers/decode_type.cpp buffers/mirror.cpp buffers/packed.cpp
   buffers/region.cpp buffers/transfer.cpp buffers/view.cpp
   collectives/call.cpp collectives/collective.cpp collectives/edge_order.cpp collectives/reduction.cpp
   collectives/small_blocks.cpp

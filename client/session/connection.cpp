@@ -28,7 +28,6 @@ namespace dpuo::client {
 namespace {
 
 using namespace std::chrono_literals;
-using Reach = ucx::Context::Reach;
 
 constexpr auto kConnectTime = 8s;
 constexpr auto kSetUpTime = 30s;  // for each step; the daemon may be starting UCX
@@ -47,6 +46,10 @@ std::string wanted_path() {
 Connection::Connection(RankEndpoint endpoint) : endpoint_(std::move(endpoint)) {
   try {
     shake_hands();
+    interface_ = ucx::interface_with(local_address());
+    transports_ = ucx::in_common(
+        ucx::means_of(ucx::read_limits(endpoint_.ucx), ucx::find_ports(), {interface_}),
+        daemon_means_.means);
   } catch (const Error& error) {
     fail(error.code() == Errc::closed ? Errc::unreachable : error.code(),
          "{}: cannot attach to {}: {}", endpoint_.host, name(), error.what());
@@ -77,6 +80,7 @@ void Connection::shake_hands() {
   if (!secrets_equal(welcome_.digest, digests_.daemon)) {
     fail(Errc::denied, "what answers there does not know the job's secret");
   }
+  daemon_means_ = receive_frame(socket.get(), deadline, kMaxHandshakeBytes).as<DaemonMeans>();
   welcome_.service.dpu = endpoint_.dpu;
   if (welcome_.service.address.empty()) welcome_.service.address = peer_address(socket.get());
   lifeline_.emplace(std::move(socket));
@@ -85,7 +89,7 @@ void Connection::shake_hands() {
 void Connection::join(const std::string& session_key, uint32_t rank, const Roster& roster) {
   std::optional<ucx::Complaints> complaints;
   try {
-    complaints.emplace();  // it loads UCX, which may fail
+    complaints.emplace();
     open_channel(session_key, rank, roster);
     choose_memory_path();
     memory_->start_thread();  // on a direct path, for the windows that have no key
@@ -104,8 +108,8 @@ void Connection::join(const std::string& session_key, uint32_t rank, const Roste
 
 void Connection::open_channel(const std::string& session_key, uint32_t rank, const Roster& roster) {
   const uint64_t cookie = session_cookie(session_key);
-  network_ = std::make_shared<ucx::Context>(Reach::network, endpoint_.ucx,
-                                            ucx::Purpose{.rank_of = endpoint_.card});
+  network_ = std::make_shared<ucx::Context>(
+      ucx::Purpose{roster.transports, {interface_}, endpoint_.card}, endpoint_.ucx);
   if (network_->uses_rdma()) check_room_for_queues();
   channel_.emplace(kRankChannel, cookie, rank);
   events_ = checked_fd(epoll_create1(EPOLL_CLOEXEC), "epoll_create1");
@@ -122,10 +126,10 @@ void Connection::open_channel(const std::string& session_key, uint32_t rank, con
   send_message(socket(), Join{digests_.masked(session_key), rank, roster, worker_->address()},
                kSetUpTime);
   const auto address = answer(false).as<WorkerAddress>();
-  daemon_ = {address.worker, cookie};
   daemon_imports_ = address.imports_memory;
-  control_.emplace(*worker_, daemon_.worker);
+  control_.emplace(*worker_, address.worker);
   if (network_->uses_rdma()) pin_send_buffers(*control_);
+  memory_.emplace(network_, MemoryService::Daemon{address.worker, cookie});
 
   // UCX connects at first use, which must not be a post.
   queue(RankCounters{});
@@ -143,8 +147,9 @@ void Connection::choose_memory_path() {
   if (wanted_path() != "thread") {
     const std::string domain = ucx::shared_memory_domain();
     const bool one_machine = !domain.empty() && domain == welcome_.memory_domain;
-    if (one_machine && is_direct(MemoryPath::shared_memory)) return;
-    if (network_->uses_rdma() && is_direct(MemoryPath::rdma)) return;
+    const bool allowed = (transports_ & ucx::kSharedMemory) == ucx::kSharedMemory;
+    if (one_machine && allowed && is_direct(MemoryPath::shared_memory)) return;
+    if (network_->can_get_and_put() && is_direct(MemoryPath::rdma)) return;
   }
   if (!open_memory(MemoryPath::thread)) {
     fail(Errc::unreachable, "it cannot reach this rank's memory through UCX");
@@ -152,8 +157,7 @@ void Connection::choose_memory_path() {
 }
 
 bool Connection::open_memory(MemoryPath path) {
-  memory_.emplace(network_, path, daemon_);
-  lifeline_->send(memory_->open_request());
+  lifeline_->send(memory_->open(path));
   return answer(true).as<Probed>().copied && memory_->probe_copied();
 }
 
@@ -183,12 +187,14 @@ void Connection::fall_quiet() {
   lifeline_->send(Quiet{});
 }
 
-Frame Connection::answer(bool serve_memory) {
+Frame Connection::answer(bool helping) {
   for (const Deadline deadline(kSetUpTime);;) {
     if (auto frame = lifeline_->receive()) return std::move(*frame);
     if (deadline.passed()) fail(Errc::timeout, "no answer for {} s", kSetUpTime.count());
-    while (worker_->progress()) continue;
-    if (serve_memory) memory_->progress();
+    if (helping) {
+      while (worker_->progress()) continue;
+      memory_->progress();
+    }
     wait_for(socket(), POLLIN, 1ms);
   }
 }
@@ -198,7 +204,7 @@ bool Connection::progress() {
 }
 
 void Connection::flush() {
-  if (channel_->has_queued()) channel_->flush(*control_);
+  if (control_ && channel_->has_queued()) channel_->flush(*control_);
 }
 
 void Connection::give_up(const std::string& cause) {
@@ -242,6 +248,8 @@ void Connection::check_daemon(bool waiting, bool exposed) {
   }
   if (message.empty()) return;
   memory_->stop();
+  control_.reset();
+  worker_.reset();  // on DC, what the daemon writes through belongs to the worker
   throw Error(Errc::closed, message);
 }
 

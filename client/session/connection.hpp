@@ -12,7 +12,7 @@ namespace dpuo::client {
 // A rank's connection to its daemon. Every error from it names the DPU.
 class Connection {
  public:
-  // Connects and proves the secret. UCX does not start yet.
+  // Connects, proves the secret, and learns what the two ends may use. UCX opens nothing yet.
   explicit Connection(RankEndpoint endpoint);
 
   // Enters the session, and finds the best way for the daemon into our memory.
@@ -39,7 +39,8 @@ class Connection {
     take_in_place_ = std::move(take);
   }
 
-  ucx::Worker& worker() { return *worker_; }
+  // Whether events() will become readable at the next event of UCX.
+  bool arm() { return worker_->arm(); }
   // An epoll set with the worker's events, to which others may be added.
   [[nodiscard]] int events() const { return events_.get(); }
   [[nodiscard]] int socket() const { return lifeline_->fd(); }
@@ -48,6 +49,9 @@ class Connection {
   [[nodiscard]] const std::string& host() const { return endpoint_.host; }
   [[nodiscard]] std::string local_address() const;
   [[nodiscard]] const Service& service() const { return welcome_.service; }
+  // That both this rank and its daemon may use.
+  [[nodiscard]] ucx::Transports transports() const { return transports_; }
+  [[nodiscard]] bool daemon_avoids_staging() const { return daemon_means_.avoids_staging; }
 
  private:
   void shake_hands();
@@ -58,16 +62,18 @@ class Connection {
   bool end_daemon();
   bool probe_unstaged();
   void fall_quiet();
-  Frame answer(bool serve_memory);
+  Frame answer(bool helping);
   [[nodiscard]] std::string name() const;
 
   RankEndpoint endpoint_;
   Digests digests_;
   Versions versions_;
   Welcome welcome_;
+  DaemonMeans daemon_means_;
+  std::string interface_;  // that leads to the daemon
+  ucx::Transports transports_ = 0;
   std::optional<Lifeline> lifeline_;
   std::shared_ptr<const ucx::Context> network_;
-  MemoryService::Daemon daemon_;
   std::optional<ucx::Channel> channel_;
   std::function<bool(const FrameView&)> take_in_place_;
   Fd events_;

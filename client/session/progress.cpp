@@ -129,7 +129,7 @@ void Session::run_handlers(Lock& lock) {
 
 // Whether the descriptor will wake us for whatever comes next.
 bool Session::prepare_to_sleep() {
-  if (!connection_.worker().arm()) return false;
+  if (!connection_.arm()) return false;
   std::array<epoll_event, 4> events{};
   const int count = epoll_wait(connection_.events(), events.data(), events.size(), 0);
   for (int i = 0; i < count; ++i) {

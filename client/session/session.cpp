@@ -26,6 +26,12 @@ Prepared::~Prepared() {
   if (known_to_daemon_) session_.release(*this);
 }
 
+void Prepared::await_device_copies() const {
+  for (const Exposed* buffer : {&windows_->send, &windows_->recv}) {
+    if (buffer->device) cuda::await_copies(*buffer->device);
+  }
+}
+
 Session::Session(const dpuo_bootstrap& bootstrap)
     : wired_(wire_up(bootstrap,
                      [this](const Connection& connection) { open_descriptors(connection); })),
@@ -42,11 +48,6 @@ void Session::open_descriptors(const Connection& connection) {
     epoll_event event{EPOLLIN, {.fd = source}};
     if (epoll_ctl(connection.events(), EPOLL_CTL_ADD, source, &event) != 0) fail_errno("epoll_ctl");
   }
-}
-
-bool Session::reaches_device_memory() const {
-  const MemoryService& memory = connection_.memory();
-  return memory.path() == MemoryPath::rdma && memory.supports_cuda();
 }
 
 Group Session::make_group(std::vector<uint32_t> members, std::optional<uint64_t> tag) const {
@@ -158,6 +159,7 @@ RequestPtr Session::queue_start(Prepared& prepared, Start start) {
 RequestPtr Session::start(Prepared& prepared, const OperationId& id, Sending sending) {
   RequestPtr request;
   if (prepared.needs_daemon()) {
+    prepared.await_device_copies();
     Lock lock(mutex_);
     make_room(1);
     request = queue_start(
@@ -175,6 +177,7 @@ RequestPtr Session::start(Prepared& prepared, const OperationId& id, Sending sen
 RequestPtr Session::start_confirmed(Prepared& prepared, Prepared& confirmation,
                                     const OperationId& id) {
   if (!prepared.needs_daemon() || !confirmation.needs_daemon()) return start(prepared, id);
+  prepared.await_device_copies();
   Lock lock(mutex_);
   make_room(2);
   const uint64_t ticket = ++last_number_;

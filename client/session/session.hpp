@@ -30,6 +30,7 @@ class Prepared {
  private:
   friend Session;
   explicit Prepared(Session& session) : session_(session) {}
+  void await_device_copies() const;
 
   Session& session_;
   Prepare message_;
@@ -94,7 +95,7 @@ class Session {
   [[nodiscard]] std::string local_address() const { return connection_.local_address(); }
   [[nodiscard]] bool has_direct_path() const { return connection_.direct(); }
   [[nodiscard]] bool avoids_staging() const { return connection_.memory().exporting(); }
-  [[nodiscard]] bool reaches_device_memory() const;
+  [[nodiscard]] const MemoryService& memory() const { return connection_.memory(); }
 
  private:
   friend Prepared;

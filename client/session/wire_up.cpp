@@ -1,5 +1,6 @@
 #include "client/session/wire_up.hpp"
 
+#include <algorithm>
 #include <numeric>
 #include <unordered_map>
 
@@ -26,7 +27,9 @@ struct Introduction {
   Service service;
   std::string session_key;  // from rank 0
   uint64_t host = 0;        // a hash of its name
-  void fields(auto& io) { io(outcome, service, session_key, host); }
+  ucx::Transports transports = 0;
+  bool avoids_staging = false;
+  void fields(auto& io) { io(outcome, service, session_key, host, transports, avoids_staging); }
 };
 
 class Exchange {
@@ -99,6 +102,37 @@ Roster make_roster(const Exchange& exchange, uint32_t size) {
   return roster;
 }
 
+// A rank may come to need a second one, and each daemon needs one for every other.
+size_t most_queue_pairs_on_a_dpu(const Roster& roster) {
+  std::unordered_map<std::string, size_t> count;
+  for (const Service& service : roster.services) count[service.dpu] += roster.services.size() - 1;
+  for (const uint32_t service : roster.service_of) count[roster.services[service].dpu] += 2;
+  size_t most = 0;
+  for (const auto& [dpu, pairs] : count) most = std::max(most, pairs);
+  return most;
+}
+
+ucx::Transports agree_on_transports(const Exchange& exchange, const Roster& roster) {
+  constexpr size_t kFewQueuePairs = 32;  // all that a BlueField-3's function may have
+  ucx::Transports allowed = ucx::kRdma | ucx::kTcp;
+  bool avoids_staging = false;  // which works only on RC
+  for (uint32_t rank = 0; rank < roster.service_of.size(); ++rank) {
+    const auto introduction = exchange.of<Introduction>(rank);
+    if ((allowed & introduction.transports) == 0) {
+      fail(
+          Errc::denied,
+          "all ranks must use one UCX transport, but rank {} and {} may use only {}, and the ranks "
+          "before it only {}. Check that every RDMA port is active, and UCX's settings are alike",
+          rank, introduction.service.dpu,
+          ucx::tls_value(introduction.transports & ~ucx::kSharedMemory), ucx::tls_value(allowed));
+    }
+    allowed &= introduction.transports;
+    avoids_staging |= introduction.avoids_staging;
+  }
+  return ucx::choose_transports(
+      allowed, !avoids_staging && most_queue_pairs_on_a_dpu(roster) > kFewQueuePairs);
+}
+
 std::vector<uint32_t> number_hosts(const Exchange& exchange, uint32_t size) {
   std::vector<uint32_t> host_of(size);
   std::unordered_map<uint64_t, uint32_t> index_of;
@@ -126,12 +160,15 @@ WiredUp wire_up(const dpuo_bootstrap& bootstrap, const std::function<void(Connec
     own.service.dpu.resize(std::min(own.service.dpu.size(), kMaxNameBytes));
     const std::string& host = wired.connection->host();
     own.host = std::accumulate(host.begin(), host.end(), uint64_t{0}, mix);
+    own.transports = wired.connection->transports();
+    own.avoids_staging = wired.connection->daemon_avoids_staging();
     if (bootstrap.rank == 0) own.session_key = random_bytes(kKeyBytes);
   });
   exchange.gather(own, kIntroductionBytes);
   exchange.agree();
 
   wired.roster = make_roster(exchange, bootstrap.size);
+  wired.roster.transports = agree_on_transports(exchange, wired.roster);
   const std::string key = exchange.of<Introduction>(0).session_key;
   wired.host_of = number_hosts(exchange, bootstrap.size);
   wired.ranks_key = hmac_sha256(key, "ranks' key");

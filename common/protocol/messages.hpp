@@ -2,6 +2,7 @@
 
 #include "common/operation/operation.hpp"
 #include "common/protocol/handshake.hpp"
+#include "common/ucx/transports.hpp"
 #include "common/wire/message.hpp"
 
 // What follows the handshake. A session is the ranks of one dpuo_init() and their daemons.
@@ -30,10 +31,19 @@ Message with_payload(const FrameView& frame) {
 // ---- On the socket. A Failure there ends the session, and from a daemon it also means that the
 // daemon has stopped touching the rank's memory. ----
 
+// Follows the Welcome to a rank.
+struct DaemonMeans {
+  static constexpr uint16_t kType = 418;
+  ucx::Means means;
+  bool avoids_staging = false;
+  void fields(auto& io) { io(means, avoids_staging); }
+};
+
 struct Roster {
   std::vector<Service> services;
   std::vector<uint32_t> service_of;  // by world rank
-  void fields(auto& io) { io(services, service_of); }
+  ucx::Transports transports = 0;    // that every end opens
+  void fields(auto& io) { io(services, service_of, transports); }
 };
 
 // A rank enters a session. The answer is a WorkerAddress.
@@ -66,8 +76,8 @@ struct Window {
 // daemon dies, so the thread path has messages of its own.
 enum class MemoryPath : uint8_t { shared_memory, rdma, thread };
 
-// Has the daemon connect to the rank's memory worker and copy the first half of `window` to its
-// second half while the rank helps. The answer is a Probed.
+// Has the daemon copy the first half of `window` to its second half on this path, while the rank
+// helps. The answer is a Probed.
 struct OpenMemory {
   static constexpr uint16_t kType = 412;
   MemoryPath path = MemoryPath::thread;

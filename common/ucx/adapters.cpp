@@ -1,7 +1,11 @@
 #include "common/ucx/adapters.hpp"
 
+#include <ifaddrs.h>
+#include <netdb.h>
+
 #include <algorithm>
 #include <array>
+#include <memory>
 #include <set>
 
 #include "common/sys/error.hpp"
@@ -36,32 +40,56 @@ std::string bluefield_of(const std::string& device) {
 
 }  // namespace
 
-Adapters Adapters::find(const std::string& sysfs) {
-  Adapters adapters{.interfaces = list_folder(sysfs + "/class/net")};
+std::vector<Port> find_ports(const std::string& sysfs) {
+  std::vector<Port> ports;
   for (const std::string& name : list_folder(sysfs + "/class/infiniband")) {
     const std::string folder = sformat("{}/class/infiniband/{}", sysfs, name);
-    for (const std::string& port : list_folder(folder + "/ports")) {
-      if (!attribute(sformat("{}/ports/{}/state", folder, port)).ends_with(" ACTIVE")) continue;
-      adapters.ports.push_back({sformat("{}:{}", name, port), bluefield_of(folder + "/device")});
+    for (const std::string& number : list_folder(folder + "/ports")) {
+      const std::string port = sformat("{}/ports/{}", folder, number);
+      if (!attribute(port + "/state").ends_with(" ACTIVE")) continue;
+      std::vector<std::string> interfaces = list_folder(folder + "/device/net");
+      interfaces.push_back(attribute(port + "/gid_attrs/ndevs/0"));  // a bond's is only here
+      ports.push_back(
+          {sformat("{}:{}", name, number), bluefield_of(folder + "/device"), interfaces});
     }
   }
-  return adapters;
+  std::ranges::sort(ports, {}, &Port::name);
+  return ports;
 }
 
-std::vector<std::string> ports_of(const OwnDpu& dpu, const Adapters& adapters) {
-  std::string card = without_function(dpu.pci);
-  if (card.empty()) {
-    std::set<std::string> cards;
-    for (const Port& port : adapters.ports) cards.insert(port.bluefield);
-    cards.erase("");
-    if (cards.size() != dpu.count || dpu.index >= dpu.count) return {};
-    card = *std::next(cards.begin(), dpu.index);
+std::string card_of(const OwnDpu& dpu, const std::vector<Port>& ports) {
+  if (!dpu.pci.empty()) return without_function(dpu.pci);
+  std::set<std::string> cards;
+  for (const Port& port : ports) cards.insert(port.bluefield);
+  cards.erase("");
+  if (cards.size() != dpu.count || dpu.index >= dpu.count) return {};
+  return *std::next(cards.begin(), dpu.index);
+}
+
+const Port& best_port(const std::vector<Port>& candidates, const std::string& card,
+                      const std::string& interface) {
+  return *std::ranges::max_element(candidates, {}, [&](const Port& port) {
+    return std::pair(!card.empty() && port.bluefield == card,
+                     std::ranges::count(port.interfaces, interface) != 0);
+  });
+}
+
+std::string interface_with(const std::string& address) {
+  if (address.starts_with("127.")) return "lo";  // which has all of these, and lists one
+  ifaddrs* first = nullptr;
+  if (getifaddrs(&first) != 0) fail_errno("cannot list the network interfaces");
+  const std::unique_ptr<ifaddrs, decltype(&freeifaddrs)> owner(first, freeifaddrs);
+  for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
+    std::array<char, NI_MAXHOST> text{};
+    if (entry->ifa_addr != nullptr &&
+        getnameinfo(entry->ifa_addr, sizeof(sockaddr_in6), text.data(), text.size(), nullptr, 0,
+                    NI_NUMERICHOST) == 0 &&
+        address == text.data()) {
+      const std::string label = entry->ifa_name;  // as "eth0:1" for a second address
+      return label.substr(0, label.find(':'));
+    }
   }
-  std::vector<std::string> names;
-  for (const Port& port : adapters.ports) {
-    if (port.bluefield == card) names.push_back(port.name);
-  }
-  return names;
+  fail(Errc::not_found, "no network interface has the address {}", address);
 }
 
 }  // namespace dpuo::ucx

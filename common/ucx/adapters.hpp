@@ -10,15 +10,11 @@ namespace dpuo::ucx {
 struct Port {
   std::string name;       // as NET_DEVICES has it: "mlx5_0:1"
   std::string bluefield;  // its card's PCI address without the function; empty for another adapter
+  std::vector<std::string> interfaces;  // that run over it
 };
 
-// This machine's network devices, in the network namespace that mounted `sysfs`.
-struct Adapters {
-  static Adapters find(const std::string& sysfs = "/sys");
-
-  std::vector<Port> ports;
-  std::vector<std::string> interfaces;  // for TCP
-};
+// In the order of their names, in the network namespace that mounted `sysfs`.
+std::vector<Port> find_ports(const std::string& sysfs = "/sys");
 
 // Which of a host's DPUs serves a rank.
 struct OwnDpu {
@@ -27,8 +23,16 @@ struct OwnDpu {
   std::string pci;  // if the site gives it
 };
 
-// The names of the ports on that DPU's card; none if the card cannot be told. Without a PCI
-// address, cards are taken in the order of their addresses, if they are as many as the DPUs.
-std::vector<std::string> ports_of(const OwnDpu& dpu, const Adapters& adapters);
+// That DPU's card, as Port::bluefield; empty if it cannot be told. Without a PCI address, cards are
+// taken in the order of their addresses, if they are as many as the DPUs.
+std::string card_of(const OwnDpu& dpu, const std::vector<Port>& ports);
+
+// The one port for a rank: if possible on `card`, and then the one under `interface`. There must be
+// a candidate.
+const Port& best_port(const std::vector<Port>& candidates, const std::string& card,
+                      const std::string& interface);
+
+// The network interface that has this numeric address of ours. Throws if there is none.
+std::string interface_with(const std::string& address);
 
 }  // namespace dpuo::ucx

@@ -13,6 +13,7 @@
 #include "common/sys/file.hpp"
 #include "common/sys/signals.hpp"
 #include "common/text/text.hpp"
+#include "common/ucx/exports.hpp"
 
 namespace dpuo::ucx {
 namespace {
@@ -24,13 +25,12 @@ std::optional<std::string> own_variable(const std::string& name) {
   return get_variable(sformat("{}_UCX_{}", kVariablePrefix, name).c_str());
 }
 
-// Only the wire-up uses the queue, whose default of 4 MiB takes milliseconds to set up.
-Settings shared_memory_settings() {
-  return {{"TLS", "sysv,cma"},
-          {"NET_DEVICES", "all"},
-          {"PROTO_ENABLE", "y"},
-          {"SYSV_FIFO_SIZE", "16"},
-          {"SYSV_RX_BUFS_GROW", "32"}};
+using Config = std::unique_ptr<ucp_config_t, decltype(&ucp_config_release)>;
+
+Config read_config() {
+  ucp_config_t* config = nullptr;
+  check(ucp_config_read(kVariablePrefix, nullptr, &config), "read its settings");
+  return {config, ucp_config_release};
 }
 
 void modify(ucp_config_t* config, const std::string& name, const std::string& value) {
@@ -51,37 +51,33 @@ std::string printed(const ucp_config_t* config) {
   return {text, size};
 }
 
-Circumstances circumstances(const ucp_config_t* config) {
-  Circumstances here{.adapters = Adapters::find(), .ucx_minor = minor_version()};
-  const std::string text = printed(config);
-  for (const std::string_view line : split(text, '\n')) {
-    const std::string_view name = line.substr(0, line.find('=') + 1);
-    if (name.ends_with("UCX_NET_DEVICES=")) here.net_devices = line.substr(name.size());
-    if (name.ends_with("UCX_TLS=")) here.tls = line.substr(name.size());
+// Our own variable has replaced the job's in `config_text`, and replaces the site's too.
+std::vector<Limit> limits_on(const std::string& name, const std::string& config_text,
+                             const Settings& site) {
+  if (const auto own = own_variable(name)) {
+    return {{sformat("{}_UCX_{}", kVariablePrefix, name), *own}};
   }
-  if (here.adapters.ports.empty()) return here;
+  std::vector<Limit> limits;
+  for (const std::string_view line : split(config_text, '\n')) {
+    const size_t equals = line.find('=');
+    if (equals == line.npos || !line.substr(0, equals).ends_with("UCX_" + name)) continue;
+    limits.push_back({"UCX_" + name, std::string(line.substr(equals + 1))});
+  }
+  for (const auto& [setting, value] : site) {
+    if (setting == name) limits.push_back({name + " under [ucx]", value});
+  }
+  return limits;
+}
+
+Circumstances circumstances(const Purpose& purpose, const Settings& site) {
+  Circumstances here{.site = site, .ucx_minor = minor_version()};
+  if ((purpose.transports & kRdma) == 0) return here;
+  here.limits = read_limits(site);
+  here.ports = find_ports();
+  // Open MPI can tell UCX that it reports munmap(), and then stop doing so.
   here.hears_of_munmap = ucm_test_external_events(UCM_EVENT_VM_UNMAPPED) == UCS_OK;
   if (rlimit limit{}; getrlimit(RLIMIT_MEMLOCK, &limit) == 0) here.memlock = limit.rlim_cur;
   return here;
-}
-
-// Returns whether the context will use RDMA.
-bool configure_network(ucp_config_t* config, const Settings& site, const Purpose& purpose) {
-  if (!own_variable("TLS")) modify(config, "TLS", "^sm,self");
-  for (const auto& [name, value] : site) {
-    if ((name == "TLS" || name == "NET_DEVICES") && !own_variable(name)) {
-      modify(config, name, value);
-    }
-  }
-  const Tuning tuning = tune(purpose, circumstances(config));
-  for (const auto& [name, value] : tuning.settings) {
-    if (!own_variable(name)) modify(config, name, value);
-  }
-  for (const auto& [name, value] : site) {
-    if (!own_variable(name)) modify(config, name, value);
-  }
-  if (tuning.net_devices) modify(config, "NET_DEVICES", *tuning.net_devices);
-  return tuning.uses_rdma;
 }
 
 ino_t namespace_id(const char* path) {
@@ -113,43 +109,37 @@ std::string shared_memory_domain() {
                  namespace_id("/proc/self/ns/pid"), geteuid());
 }
 
-Context::Context(Reach reach, const Settings& site, const Purpose& purpose) : reach_(reach) {
-  ucp_config_t* raw = nullptr;
-  check(ucp_config_read(kVariablePrefix, nullptr, &raw), "read its settings");
-  const std::unique_ptr<ucp_config_t, decltype(&ucp_config_release)> config(raw,
-                                                                            ucp_config_release);
+Limits read_limits(const Settings& site) {
+  const std::string text = printed(read_config().get());
+  return {limits_on("TLS", text, site), limits_on("NET_DEVICES", text, site)};
+}
+
+Context::Context(const Purpose& purpose, const Settings& site) : transports_(purpose.transports) {
+  const Config config = read_config();
+  const Tuning tuning = tune(purpose, circumstances(purpose, site));
+  for (const auto& [name, value] : tuning.preferred) {
+    if (!own_variable(name)) modify(config.get(), name, value);
+  }
+  for (const auto& [name, value] : tuning.fixed) modify(config.get(), name, value);
+
   ucp_params_t params{};
   params.field_mask = UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_MT_WORKERS_SHARED;
   params.features = UCP_FEATURE_AM;
   params.mt_workers_shared = 1;
-  if (reach == Reach::network) {
-    params.features |= UCP_FEATURE_WAKEUP;
-    uses_rdma_ = configure_network(raw, site, purpose);
-  } else {
-    for (const auto& [name, value] : shared_memory_settings()) modify(raw, name, value);
+  if (on_network()) params.features |= UCP_FEATURE_WAKEUP;
+  if (can_get_and_put()) params.features |= UCP_FEATURE_RMA;
+  if (purpose.imports_memory && (transports_ & kRc) != 0 && has_exports()) {
+    params.features |= kFeatureExportedMemory;
   }
-  // With this feature, whoever reaches UCX's TCP port can have get and put emulated.
-  if (reach == Reach::shared_memory || uses_rdma_) params.features |= UCP_FEATURE_RMA;
-#if DPUO_UCX_EXPORTS
-  // This one rules TCP out.
-  if (purpose.imports_memory && uses_rdma_) params.features |= UCP_FEATURE_EXPORTED_MEMH;
-#endif
   // The first contexts load UCX's modules and patch the process's memory calls, so they take turns.
   static std::mutex starting;
   const std::lock_guard lock(starting);
   const SignalsBlocked for_its_threads;
-  check(ucp_init(&params, raw, &handle_), "start (check NET_DEVICES and TLS under [ucx])");
+  check(ucp_init(&params, config.get(), &handle_), "start (check NET_DEVICES and TLS under [ucx])");
 }
 
 Context::~Context() {
   ucp_cleanup(handle_);
-}
-
-bool Context::supports_cuda() const {
-  ucp_context_attr_t attributes{};
-  attributes.field_mask = UCP_ATTR_FIELD_MEMORY_TYPES;
-  return ucp_context_query(handle_, &attributes) == UCS_OK &&
-         (attributes.memory_types & (uint64_t{1} << UCS_MEMORY_TYPE_CUDA)) != 0;
 }
 
 }  // namespace dpuo::ucx

@@ -9,9 +9,6 @@
 // Owners of UCX's handles. Each must outlive the objects that are made from it.
 namespace dpuo::ucx {
 
-// Whether UCX's headers know exported memory handles.
-#define DPUO_UCX_EXPORTS (UCP_API_VERSION >= UCP_VERSION(1, 15))
-
 // Of the UCX that is loaded.
 unsigned minor_version();
 
@@ -21,27 +18,25 @@ void check(ucs_status_t status, const char* action);
 // Equal for two processes if cross-memory attach can work between them; empty if it cannot here.
 std::string shared_memory_domain();
 
+// From UCX's variables and files, and from `site`: its settings by their names without "UCX_".
+Limits read_limits(const Settings& site);
+
 class Context {
  public:
-  enum class Reach {
-    network,       // RDMA or TCP, with wake-ups
-    shared_memory  // one machine, without wake-ups: they do not cross network namespaces
-  };
-
-  // `site` holds UCX's settings by their names without "UCX_", and wins over our own.
-  explicit Context(Reach reach, const Settings& site = {}, const Purpose& purpose = {});
+  explicit Context(const Purpose& purpose, const Settings& site = {});
   ~Context();
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
 
   [[nodiscard]] ucp_context_h get() const { return handle_; }
-  [[nodiscard]] Reach reach() const { return reach_; }
-  [[nodiscard]] bool uses_rdma() const { return uses_rdma_; }
-  [[nodiscard]] bool supports_cuda() const;
+  [[nodiscard]] Transports transports() const { return transports_; }
+  // Else it has no wake-ups, which in shared memory do not cross network namespaces.
+  [[nodiscard]] bool on_network() const { return transports_ != kSharedMemory; }
+  [[nodiscard]] bool uses_rdma() const { return (transports_ & kRdma) != 0; }
+  [[nodiscard]] bool can_get_and_put() const { return (transports_ & (kRc | kDc | kCma)) != 0; }
 
  private:
-  Reach reach_;
-  bool uses_rdma_ = false;
+  Transports transports_;
   ucp_context_h handle_ = nullptr;
 };
 

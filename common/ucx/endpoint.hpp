@@ -37,9 +37,7 @@ class Endpoint {
   void note_quiet() { quiet_ = true; }
 
  private:
-  [[nodiscard]] bool on_network() const {
-    return worker_.context().reach() == Context::Reach::network;
-  }
+  [[nodiscard]] bool on_network() const { return worker_.context().on_network(); }
 
   Worker& worker_;
   ucp_ep_h handle_ = nullptr;

@@ -3,15 +3,16 @@
 #include "common/sys/error.hpp"
 #include "common/text/text.hpp"
 #include "common/ucx/complaints.hpp"
+#include "common/ucx/exports.hpp"
 
 namespace dpuo::ucx {
 namespace {
 
 // Callers have another way if the adapter refuses, so UCX must not print that into the job.
-ucs_status_t map_quietly(const Context& context, const ucp_mem_map_params_t& params,
+ucs_status_t map_quietly(const Context& context, const ucp_mem_map_params_t* params,
                          ucp_mem_h& handle) {
   const Complaints unprinted(UCS_LOG_LEVEL_WARN);
-  return ucp_mem_map(context.get(), &params, &handle);
+  return ucp_mem_map(context.get(), params, &handle);
 }
 
 }  // namespace
@@ -20,14 +21,16 @@ Registration::Registration(const Context& context, const void* address, size_t b
     : context_(context) {
   ucp_mem_map_params_t params{};
   params.field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS | UCP_MEM_MAP_PARAM_FIELD_LENGTH |
-                      UCP_MEM_MAP_PARAM_FIELD_PROT;
+                      UCP_MEM_MAP_PARAM_FIELD_PROT | UCP_MEM_MAP_PARAM_FIELD_MEMORY_TYPE;
+  // Else UCX would ask CUDA. To the adapter, a device's memory is an address like any other.
+  params.memory_type = UCS_MEMORY_TYPE_HOST;
   params.address = const_cast<void*>(address);  // NOLINT(cppcoreguidelines-pro-type-const-cast)
   params.length = bytes;
   params.prot = UCP_MEM_MAP_PROT_LOCAL_READ | UCP_MEM_MAP_PROT_REMOTE_READ;
   if (access == Access::read_write) {
     params.prot |= UCP_MEM_MAP_PROT_LOCAL_WRITE | UCP_MEM_MAP_PROT_REMOTE_WRITE;
   }
-  const ucs_status_t status = map_quietly(context, params, handle_);
+  const ucs_status_t status = map_quietly(context, &params, handle_);
   if (status != UCS_OK) {
     fail(Errc::limit, "UCX cannot register {} of memory: {}. Check that `ulimit -l` is unlimited",
          format_bytes(bytes), lower_case(ucs_status_string(status)));
@@ -61,14 +64,6 @@ std::string Registration::exported() const {
   return packed;
 }
 
-Import::Import(const Context& context, const std::string& exported) : context_(context) {
-  if (exported.empty()) fail(Errc::protocol, "a buffer came without its exported handle");
-  ucp_mem_map_params_t params{};
-  params.field_mask = UCP_MEM_MAP_PARAM_FIELD_EXPORTED_MEMH_BUFFER;
-  params.exported_memh_buffer = exported.data();
-  check(map_quietly(context, params, handle_), "import a host's memory");
-}
-
 #else
 
 // NOLINTNEXTLINE(readability-convert-member-functions-to-static)
@@ -76,11 +71,15 @@ std::string Registration::exported() const {
   return {};
 }
 
-Import::Import(const Context& context, const std::string& /*exported*/) : context_(context) {
-  fail(Errc::version, "importing a host's memory needs UCX 1.15 or later");
-}
-
 #endif
+
+Import::Import(const Context& context, const std::string& exported) : context_(context) {
+  if (!has_exports()) fail(Errc::version, "importing a host's memory needs UCX 1.15 or later");
+  if (exported.empty()) fail(Errc::protocol, "a buffer came without its exported handle");
+  const ImportParams params{.exported_buffer = exported.data()};
+  check(map_quietly(context, reinterpret_cast<const ucp_mem_map_params_t*>(&params), handle_),
+        "import a host's memory");
+}
 
 Import::~Import() {
   ucp_mem_unmap(context_.get(), handle_);

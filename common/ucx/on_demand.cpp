@@ -9,10 +9,10 @@
 
 #include "common/sys/error.hpp"
 #include "common/sys/jump.hpp"
-#include "common/sys/rdma.hpp"
 #include "common/sys/signals.hpp"
-#include "common/ucx/context.hpp"
+#include "common/ucx/exports.hpp"
 #include "common/ucx/locate.hpp"
+#include "common/ucx/memory_events.hpp"
 #include "common/ucx/private_ucx.hpp"
 
 #define DPUO_UCX_FUNCTIONS(X)       \
@@ -86,10 +86,8 @@ namespace {
 
 void load() {
   const std::string path = locate_libucp();
-  // If the program has this very library, RDMA gains the cache that its hooks allow. Without RDMA
-  // they would only take 20 ms to install.
-  const bool may_share = has_rdma_device() || libucp_is_chosen();
-  void* shared = may_share ? dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD) : nullptr;
+  // The program's own copy would bring its CUDA modules and the job's settings into our contexts.
+  void* shared = libucp_is_chosen() ? dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD) : nullptr;
   const SignalsBlocked for_its_threads;
   const PrivateLibrary* own = shared == nullptr ? &load_private_ucx(path) : nullptr;
   const auto find = [&](const char* name) {
@@ -104,6 +102,11 @@ void load() {
   DPUO_UCX_FUNCTIONS(DPUO_CHECK)
   DPUO_UCX_FUNCTIONS(DPUO_BIND)
   DPUO_NEWER_UCX_FUNCTIONS(DPUO_BIND)
+  if (own == nullptr) return;
+  ucx_is_private = true;
+  dpuo_ucm_test_external_events = [](int /*events*/) {
+    return program_reports_unmapping() ? UCS_OK : UCS_ERR_UNSUPPORTED;
+  };
 }
 
 void load_once() {

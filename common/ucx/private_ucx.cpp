@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <list>
 #include <mutex>
@@ -9,17 +10,25 @@
 
 #include "common/sys/file.hpp"
 #include "common/sys/rdma.hpp"
+#include "common/ucx/memory_events.hpp"
 
 namespace dpuo::ucx {
 namespace {
 
-// UCX reads these as it loads. Its hooks would overwrite the MPI's own, and without them it must
-// cache nothing by address. The job's UCX_ variables may be meant for another release.
-constexpr std::pair<std::string_view, const char*> kQuietSettings[] = {
-    {"UCX_MEM_EVENTS", "n"},    {"UCX_IB_REG_METHODS", "direct"}, {"UCX_RCACHE_ENABLE", "n"},
-    {"UCX_MEMTYPE_CACHE", "n"}, {"UCX_HANDLE_ERRORS", "none"},    {"UCX_ERROR_SIGNALS", ""},
-    {"UCX_DEBUG_SIGNO", "0"},   {"UCX_VFS_ENABLE", "n"},          {"UCX_WARN_UNUSED_ENV_VARS", "n"},
-};
+using Setting = std::pair<std::string_view, const char*>;
+
+// UCX reads these as it loads. Its hooks would overwrite the MPI's own.
+constexpr Setting kQuietSettings[] = {{"UCX_MEM_EVENTS", "n"},          {"UCX_MEMTYPE_CACHE", "n"},
+                                      {"UCX_HANDLE_ERRORS", "none"},    {"UCX_ERROR_SIGNALS", ""},
+                                      {"UCX_DEBUG_SIGNO", "0"},         {"UCX_VFS_ENABLE", "n"},
+                                      {"UCX_WARN_UNUSED_ENV_VARS", "n"}};
+constexpr Setting kWithoutCache[] = {{"UCX_IB_REG_METHODS", "direct"}, {"UCX_RCACHE_ENABLE", "n"}};
+
+// The job's variables that limit UCX or describe the fabric. The others tune the MPI's use of UCX,
+// and may be meant for another release.
+constexpr std::string_view kJobsVariables[] = {
+    "UCX_TLS",  "UCX_NET_DEVICES", "UCX_IB_",  "UCX_RC_",     "UCX_DC_",       "UCX_UD_",
+    "UCX_TCP_", "UCX_RCACHE_",     "UCX_LOG_", "UCX_MODULES", "UCX_CONFIG_DIR"};
 
 // UCX looks this up in each module.
 constexpr std::string_view kModuleStart = "ucs_module_global_init";
@@ -42,11 +51,12 @@ bool is_part_of_ucx(std::string_view name) {
   return name.starts_with("libuc") && name.find_first_of("mpst", 5) == 5;
 }
 
-// A module brings libraries that are not private, so we take none that we have no use for.
+// A module brings libraries that are not private. Those for CUDA would also start its driver, and
+// register host memory with it.
 bool is_useful(std::string_view name) {
-  if (name.starts_with("libuct_ib") || name.starts_with("libuct_rdmacm")) return has_rdma_device();
-  const auto is_for = [name](const char* device) { return name.find(device) != name.npos; };
-  return !is_for("_fuse") && !is_for("_rocm") && !is_for("_ze");
+  name = name.substr(0, name.find('.'));
+  return name == "libuct_cma" ||
+         ((name == "libuct_ib" || name == "libuct_ib_mlx5") && has_rdma_device());
 }
 
 const PrivateLibrary& copy_of(const std::string& path);
@@ -55,7 +65,14 @@ const char* getenv_for_ucx(const char* name) {
   for (const auto& [setting, value] : kQuietSettings) {
     if (setting == name) return value;
   }
-  return std::getenv(name);
+  for (const auto& [setting, value] : kWithoutCache) {
+    if (setting == name && !program_reports_unmapping()) return value;
+  }
+  const auto begins = [name](std::string_view start) {
+    return std::string_view(name).starts_with(start);
+  };
+  return !begins("UCX_") || std::ranges::any_of(kJobsVariables, begins) ? std::getenv(name)
+                                                                        : nullptr;
 }
 
 void* dlopen_for_ucx(const char* path, int flags) {
@@ -92,7 +109,9 @@ const PrivateLibrary& copy_of(const std::string& path) {
     library->load(beside,
                   {{"getenv", reinterpret_cast<void*>(getenv_for_ucx)},
                    {"dlopen", reinterpret_cast<void*>(dlopen_for_ucx)},
-                   {"dladdr", reinterpret_cast<void*>(dladdr_for_ucx)}},
+                   {"dladdr", reinterpret_cast<void*>(dladdr_for_ucx)},
+                   {"ucm_set_event_handler", reinterpret_cast<void*>(subscribe)},
+                   {"ucm_unset_event_handler", reinterpret_cast<void*>(unsubscribe)}},
                   kModuleStart);
   } catch (...) {
     libraries.erase(library);

@@ -3,31 +3,31 @@
 #include <optional>
 
 #include "common/sys/settings.hpp"
-#include "common/ucx/adapters.hpp"
+#include "common/ucx/transports.hpp"
 
-// Our settings for a context on the network. They follow the transports that it will use.
+// UCX's settings for a context. They follow the transports that it will use.
 namespace dpuo::ucx {
 
 // What a context is for.
 struct Purpose {
-  std::optional<OwnDpu> rank_of;  // none in a daemon
-  size_t endpoints = 1;           // about how many it will have
-  bool imports_memory = false;    // see Import
+  Transports transports = kSharedMemory;  // else as choose_transports() gave them
+  std::vector<std::string> interfaces;    // for TCP; the first leads to the other end
+  std::optional<OwnDpu> rank_of;          // none in a daemon
+  bool imports_memory = false;            // see Import
 };
 
 struct Circumstances {
-  std::string net_devices = "all";  // these two as the site, the job or our default has them
-  std::string tls = "all";
-  Adapters adapters;
+  Settings site;  // by their names without "UCX_"
+  Limits limits;
+  std::vector<Port> ports;
   unsigned ucx_minor = 0;
   bool hears_of_munmap = true;
   uint64_t memlock = UINT64_MAX;
 };
 
 struct Tuning {
-  bool uses_rdma = false;
-  Settings settings;                       // the site's own win over these
-  std::optional<std::string> net_devices;  // a part of those that were allowed
+  Settings preferred;  // in order: a later one wins, and so does a DPU_OFFLOAD_UCX_ variable
+  Settings fixed;      // on which the ends have agreed
 };
 
 Tuning tune(const Purpose& purpose, const Circumstances& here);

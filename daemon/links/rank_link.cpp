@@ -14,6 +14,7 @@ namespace {
 
 constexpr size_t kMemoryPaths = 3;
 constexpr uint32_t kProbeTicks = 8;
+constexpr uint32_t kAidedProbeTicks = 20;  // it may have to connect first
 
 // A rank may be suspended, so we cannot ping it. Its kernel answers these probes unless the host is
 // down or cut off.
@@ -126,7 +127,7 @@ class RankLink::Buffers final : public RankBuffers {
 
 RankLink::RankLink(Session& session, uint32_t rank, Fd& socket, const std::string& worker_address)
     : Link(session, kRankChannel), rank_(rank) {
-  const WorkerAddress ours{session.worker().address(), session.resources().unstaged};
+  const WorkerAddress ours{session.worker().address(), session.imports_memory()};
   endpoint_ = std::make_unique<ucx::Endpoint>(session.worker(), worker_address);
   probe_host(socket.get());
   attach(std::move(socket));
@@ -138,14 +139,14 @@ void RankLink::disconnect() {
   prepared_.clear();
   followers_.clear();
   due_.clear();
-  if (!memory_.empty()) memory_.back()->disconnect();
+  for (const auto& memory : memory_) memory->disconnect();
   if (unstaged_probe_) unstaged_probe_->cancel();
   Link::disconnect();
 }
 
 std::vector<ucx::Endpoint*> RankLink::endpoints() const {
   std::vector<ucx::Endpoint*> all{endpoint_.get(),
-                                  memory_.empty() ? nullptr : memory_.back()->network_endpoint(),
+                                  memory_.empty() ? nullptr : memory_.back()->thread_endpoint(),
                                   unstaged_probe_ ? unstaged_probe_->endpoint() : nullptr};
   std::erase(all, nullptr);
   return all;
@@ -173,13 +174,14 @@ void RankLink::open_memory(const OpenMemory& request) {
   if (!memory_.empty()) memory_.back()->disconnect();
   try {
     const bool shared = request.path == MemoryPath::shared_memory;
-    if (!shared && request.path != MemoryPath::thread && !session_.worker().context().uses_rdma()) {
-      fail(Errc::not_found, "this DPU uses no RDMA device");
+    if (!shared && request.path != MemoryPath::thread &&
+        !session_.worker().context().can_get_and_put()) {
+      fail(Errc::not_found, "the session's transport has no RDMA");
     }
     ucx::Worker* shared_worker = shared ? &session_.shared_worker() : nullptr;
     memory_.push_back(std::make_unique<RankMemory>(*this, session_.executor(), session_.worker(),
-                                                   shared_worker, request, session_.cookie(),
-                                                   rank_));
+                                                   *endpoint_, shared_worker, request,
+                                                   session_.cookie(), rank_));
   } catch (const Error& error) {
     if (request.path == MemoryPath::thread) throw;
     log_info("attach", "no direct path to {}: {}", name(), error.what());
@@ -187,11 +189,13 @@ void RankLink::open_memory(const OpenMemory& request) {
     return;
   }
   probing_ = true;
+  // The thread's is the last path, so it gets all the time that the rank will wait.
+  probe_ticks_left_ = memory_.back()->is_direct() ? kAidedProbeTicks : 0;
   memory_.back()->start_probe();
 }
 
 void RankLink::probe_unstaged(const Window& window) {
-  if (unstaged_probe_ || probing_ || !session_.resources().unstaged) {
+  if (unstaged_probe_ || probing_ || !session_.imports_memory()) {
     fail(Errc::protocol, "{} probes out of turn", name());
   }
   try {

@@ -50,8 +50,7 @@ class RankLink final : public Link {
   uint32_t rank_;
   std::vector<std::unique_ptr<RankMemory>> memory_;  // the last is in use
   bool probing_ = false;
-  // Until a probe that the rank does not help is given up. Unlike a deadline, these do not pass
-  // while the daemon itself is held up.
+  // Until a probe is given up. Unlike a deadline, these do not pass while the daemon is held up.
   uint32_t probe_ticks_left_ = 0;
   std::optional<UnstagedProbe> unstaged_probe_;
   std::unordered_map<uint64_t, Membership> groups_;

@@ -2,54 +2,59 @@
 
 namespace dpuo::daemon {
 
-RankMemory::RankMemory(Link& link, Executor& executor, ucx::Worker& worker,
+RankMemory::RankMemory(Link& link, Executor& executor, ucx::Worker& worker, ucx::Endpoint& to_rank,
                        ucx::Worker* shared_worker, const OpenMemory& request, uint64_t cookie,
                        uint32_t rank)
     : link_(link),
       executor_(executor),
+      worker_(worker),
+      to_rank_(to_rank),
+      thread_address_(request.worker),
       path_(request.path),
       requests_(cookie, rank),
       shared_(shared_worker != nullptr
                   ? std::make_unique<ucx::Endpoint>(*shared_worker, request.shared_worker)
                   : nullptr),
-      endpoint_(std::make_unique<ucx::Endpoint>(worker, request.worker)),
       probe_address_(request.window.address) {
   if (request.window.bytes != 2 * probe_bytes_.size()) fail(Errc::protocol, "a bad probe window");
+  if (is_direct() && request.window.key.empty()) {
+    fail(Errc::limit, "the rank cannot register memory");
+  }
   probe_key_ = unpack(request.window);
-  if (is_direct() && !probe_key_) fail(Errc::limit, "the rank cannot register memory");
 }
 
 void RankMemory::disconnect() {
   // UCX wants a key destroyed after its transfers and before its endpoint. Only closing cancels
   // transfers, so after a failure their keys have to go last.
   if (!probe_reads_or_writes_) probe_key_.reset();
+  connected_ = false;
   shared_.reset();
-  endpoint_.reset();
+  to_thread_.reset();
 }
 
 ucs_status_t RankMemory::status() const {
-  if (!endpoint_) return UCS_OK;
-  return endpoint_->status() != UCS_OK ? endpoint_->status() : direct().status();
+  if (to_thread_ && to_thread_->status() != UCS_OK) return to_thread_->status();
+  return shared_ ? shared_->status() : UCS_OK;
 }
 
 void RankMemory::read(std::span<char> into, uint64_t address, const ucx::RemoteKey* key,
                       ucx::Completion done) {
-  if (key == nullptr) return requests_.submit(*endpoint_, address, {}, into, std::move(done));
+  if (key == nullptr) return requests_.submit(*to_thread_, address, {}, into, std::move(done));
   direct().read(into, address, *key, std::move(done));
 }
 
 void RankMemory::write(std::span<const char> from, uint64_t address, const ucx::RemoteKey* key,
                        ucx::Completion done) {
-  if (key == nullptr) return requests_.submit(*endpoint_, address, from, {}, std::move(done));
+  if (key == nullptr) return requests_.submit(*to_thread_, address, from, {}, std::move(done));
   direct().write(from, address, *key, std::move(done));
 }
 
 void RankMemory::take_reply(const MemoryHeader& header, const ucx::Arrival& arrival) {
-  if (endpoint_) requests_.take_reply(header, arrival);
+  if (to_thread_) requests_.take_reply(header, arrival);
 }
 
 bool RankMemory::probe_goes_on(ucs_status_t status) {
-  if (status == UCS_OK && endpoint_) return true;
+  if (status == UCS_OK && connected_) return true;
   probe_result_ = false;
   link_.wake();
   return false;
@@ -72,9 +77,13 @@ void RankMemory::start_probe() {
   });
 }
 
-std::unique_ptr<ucx::RemoteKey> RankMemory::unpack(const Window& window) const {
-  if (window.bytes == 0 || window.key.empty() || !is_direct()) return nullptr;
-  return std::make_unique<ucx::RemoteKey>(direct(), window.key);
+std::unique_ptr<ucx::RemoteKey> RankMemory::unpack(const Window& window) {
+  if (window.bytes == 0) return nullptr;
+  if (is_direct() && !window.key.empty()) {
+    return std::make_unique<ucx::RemoteKey>(direct(), window.key);
+  }
+  if (!to_thread_) to_thread_ = std::make_unique<ucx::Endpoint>(worker_, thread_address_);
+  return nullptr;
 }
 
 void RankMemory::get(uint64_t address, const ucx::RemoteKey* key, std::span<char> into,

@@ -134,6 +134,7 @@ void Gate::handle(Visitor& visitor, const Frame& frame) {
       host_.admit_peer(visitor.socket, visitor.hello);
       return;
     }
+    answer(visitor.socket, host_.means_towards(visitor.socket));
     // A rank now meets the other ranks, which takes as long as the slowest.
     visitor.awaited = Awaited::join;
     visitor.deadline = Deadline::never();

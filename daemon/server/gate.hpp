@@ -18,6 +18,7 @@ class Gate {
     virtual ~Host() = default;
     // The key that this caller must prove.
     virtual std::string key_for(const Hello& hello) = 0;
+    virtual DaemonMeans means_towards(const Fd& socket) = 0;
     // These move from `socket` when they succeed.
     virtual void admit_rank(Fd& socket, const std::string& session_key, Join join) = 0;
     virtual void admit_peer(Fd& socket, const Hello& hello) = 0;

@@ -1,30 +1,34 @@
 #pragma once
 
+#include <map>
 #include <optional>
 
-#include "common/protocol/daemon_link.hpp"
 #include "common/ucx/memory.hpp"
 #include "daemon/memory/budget.hpp"
 #include "daemon/memory/pool.hpp"
 #include "daemon/server/poller.hpp"
+#include "daemon/server/startup.hpp"
 
 namespace dpuo::daemon {
 
 // What a daemon's sessions share.
 class Resources {
  public:
-  Resources(DaemonSetup settings, bool avoid_staging)
-      : setup(std::move(settings)),
-        unstaged(avoid_staging),
-        pool(setup.pool_bytes),
-        budget(setup.pool_bytes) {}
+  struct Network {
+    Network(const ucx::Purpose& purpose, const Settings& site)
+        : context(purpose, site), imports_memory(purpose.imports_memory) {}
+    ucx::Context context;
+    bool imports_memory;
+    std::optional<ucx::Registration> pool;  // while sessions use it
+  };
+
+  explicit Resources(const Startup& startup);
 
   // Starts UCX after the launch has heard that we are ready, and before the ranks come.
   void warm_up();
-  // For a session that may have this many ranks and peers here.
-  const ucx::Context& network(size_t endpoints);
-  // After network().
-  [[nodiscard]] const ucx::Registration& registered_pool() const { return *registered_pool_; }
+  // `address` is the one of ours that the ranks have called.
+  ucx::Means means(const std::string& address);
+  const Network& network(ucx::Transports transports, const std::string& address);
   const ucx::Context& shared_memory();
   // Gives back the memory that sessions used. Only when there is none.
   void rest();
@@ -38,12 +42,15 @@ class Resources {
   bool counters_due = false;  // the agent should get them unasked
 
  private:
-  void start_network(size_t endpoints);
+  [[nodiscard]] std::vector<std::string> interfaces(const std::string& address) const;
+  Network& start_network(ucx::Transports transports, const std::string& address);
 
-  std::optional<ucx::Context> network_;
-  size_t tuned_for_ = 0;  // endpoints
+  std::string listening_address_;
+  std::string peer_address_;
+  std::vector<ucx::Port> ports_;
+  std::optional<ucx::Limits> limits_;
+  std::map<std::pair<ucx::Transports, std::vector<std::string>>, Network> networks_;
   std::optional<ucx::Context> shared_memory_;
-  std::optional<ucx::Registration> registered_pool_;
 };
 
 }  // namespace dpuo::daemon

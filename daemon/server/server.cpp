@@ -5,6 +5,7 @@
 #include "common/sys/crypto.hpp"
 #include "common/sys/log.hpp"
 #include "common/sys/signals.hpp"
+#include "common/sys/socket.hpp"
 #include "common/sys/spin.hpp"
 
 namespace dpuo::daemon {
@@ -24,7 +25,7 @@ constexpr size_t kMaxEpitaphs = 64;
 }  // namespace
 
 Server::Server(Startup startup)
-    : resources_(startup.setup, startup.unstaged),
+    : resources_(startup),
       id_(wire::decode<uint64_t>(random_bytes(sizeof id_))),
       gate_(resources_.poller, *this, std::move(startup.listeners),
             {id_, startup.setup.dpu, startup.peer_address, startup.setup.peer_port}),
@@ -146,14 +147,20 @@ std::string Server::key_for(const Hello& hello) {
   return found != sessions_.end() ? found->second->key() : epitaph_of(hello.session).key;
 }
 
+DaemonMeans Server::means_towards(const Fd& socket) {
+  return {resources_.means(local_address(socket.get())), resources_.unstaged};
+}
+
 void Server::admit_rank(Fd& socket, const std::string& session_key, Join join) {
   const uint64_t id = session_id(session_key);
   if (!sessions_.contains(id)) {
     if (sessions_.size() >= kMaxSessions) {
       fail(Errc::limit, "the daemon already serves {} programs at once", kMaxSessions);
     }
-    sessions_.emplace(
-        id, std::make_unique<Session>(resources_, session_key, std::move(join.roster), id_));
+    const Resources::Network& network =
+        resources_.network(join.roster.transports, local_address(socket.get()));
+    sessions_.emplace(id, std::make_unique<Session>(resources_, network, session_key,
+                                                    std::move(join.roster), id_));
   }
   sessions_[id]->admit_rank(socket, join);
   log_debug("attach", "rank {} joined session {:x}", join.rank, id);

@@ -26,6 +26,7 @@ class Server final : private Gate::Host {
   };
 
   std::string key_for(const Hello& hello) override;
+  DaemonMeans means_towards(const Fd& socket) override;
   void admit_rank(Fd& socket, const std::string& session_key, Join join) override;
   void admit_peer(Fd& socket, const Hello& hello) override;
 

@@ -20,13 +20,10 @@ uint32_t find_self(const Roster& roster, uint64_t own_id) {
   return static_cast<uint32_t>(self - roster.services.begin());
 }
 
-size_t count_endpoints(const Roster& roster, uint32_t own_service) {
-  return roster.services.size() + std::ranges::count(roster.service_of, own_service);
-}
-
 }  // namespace
 
-Session::Session(Resources& resources, std::string key, Roster roster, uint64_t own_id)
+Session::Session(Resources& resources, const Resources::Network& network, std::string key,
+                 Roster roster, uint64_t own_id)
     : resources_(resources),
       account_(resources.budget),
       key_(std::move(key)),
@@ -34,10 +31,11 @@ Session::Session(Resources& resources, std::string key, Roster roster, uint64_t 
       cookie_(session_cookie(key_)),
       roster_(std::move(roster)),
       own_service_(find_self(roster_, own_id)),
-      worker_(resources.network(count_endpoints(roster_, own_service_)), resources.poller.fd()),
+      imports_memory_(network.imports_memory),
+      worker_(network.context, resources.poller.fd()),
       executor_(std::make_unique<Executor>(resources.pool, *this)),
       mailbox_(*executor_, *this, own_service_) {
-  worker_.use_registered(resources.pool.memory(), resources.registered_pool().get());
+  worker_.use_registered(resources.pool.memory(), network.pool->get());
   listen_to_ucx();
 }
 

@@ -11,7 +11,8 @@ namespace dpuo::daemon {
 // their operations. It has UCX workers of its own, so that it fails without harming other sessions.
 class Session final : public Network {
  public:
-  Session(Resources& resources, std::string key, Roster roster, uint64_t own_id);
+  Session(Resources& resources, const Resources::Network& network, std::string key, Roster roster,
+          uint64_t own_id);
   ~Session() override;
 
   void admit_rank(Fd& socket, const Join& join);
@@ -44,6 +45,7 @@ class Session final : public Network {
   [[nodiscard]] uint64_t id() const { return id_; }
   [[nodiscard]] uint64_t cookie() const { return cookie_; }
   [[nodiscard]] uint32_t own_service() const { return own_service_; }
+  [[nodiscard]] bool imports_memory() const { return imports_memory_; }
   [[nodiscard]] uint64_t bytes_sent() const { return bytes_sent_; }
 
  private:
@@ -74,6 +76,7 @@ class Session final : public Network {
   uint64_t cookie_;
   Roster roster_;
   uint32_t own_service_;
+  bool imports_memory_;
   ucx::Worker worker_;
   std::optional<ucx::Worker> shared_worker_;
   std::unordered_map<uint64_t, std::weak_ptr<const Layout>> layouts_;

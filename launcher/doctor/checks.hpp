@@ -9,8 +9,18 @@
 // What `dpu-offload doctor` looks at on one host.
 namespace dpuo::launcher {
 
-// An empty `config_path` means the plugin's. `transfer` adds the test through real daemons.
-void examine_host(Findings& findings, std::string config_path, bool transfer, Deadline deadline);
+// The test through real daemons.
+struct Trial {
+  bool wanted = true;
+  // This host's rank, if the trial is between two hosts. They talk through these two descriptors.
+  std::optional<uint32_t> rank;
+  int from_partner = -1;
+  int to_partner = -1;
+};
+
+// An empty `config_path` means the plugin's.
+void examine_host(Findings& findings, std::string config_path, const Trial& trial,
+                  Deadline deadline);
 
 // Gives each check that has no finding yet one that says so.
 void note_checks_not_run(Findings& findings, const std::string& reason);
@@ -30,6 +40,7 @@ void judge_memlock(Findings& findings, const rlimit& of_slurmd, bool propagated,
 // Returns whether every DPU's agent answered.
 bool check_agents(Findings& findings, const SiteNode& node, const LinkSettings& link, bool has_rdma,
                   Deadline deadline);
-void check_transfer(Findings& findings, const std::string& config_path, Deadline deadline);
+void check_transfer(Findings& findings, const std::string& config_path, const Trial& trial,
+                    Deadline deadline);
 
 }  // namespace dpuo::launcher

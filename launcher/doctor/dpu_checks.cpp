@@ -77,28 +77,37 @@ bool become_nobody() {
 
 // As the rank with this index, which uses the DPU with this index.
 void transfer_as_rank(Findings& findings, const Decision& decision, const Daemons& daemons,
-                      uint32_t index, Deadline deadline) {
+                      uint32_t index, const Trial& trial, Deadline deadline) {
   Command probe{.argv = {parent_folder(preload_path(program_prefix())) + "/probe"},
                 .environment = step_variables(decision),
                 .prepare = become_nobody};
+  if (trial.rank) {
+    probe.argv.push_back(std::to_string(*trial.rank));
+    probe.fds = {trial.from_partner, -1, -1, trial.to_partner};
+  }
   for (const auto& variable : rank_variables(daemons, index, {})) {
     probe.environment.push_back(variable);
   }
   probe.environment.emplace_back("SLURM_LOCALID", std::to_string(index));
   const CommandResult result = run_command(probe, deadline);
   const auto words = split(split(trim(result.output), '\n').back(), ' ');
-  if (!result.succeeded() || words.size() != 4) fail(Errc::system, "{}", trim(result.output));
+  if (!result.succeeded() || words.size() != 6) fail(Errc::system, "{}", trim(result.output));
 
-  const std::string text =
-      sformat("{}: {} memory path, {}/s, UCX {}, large blocks {}",
-              daemons.node.dpus.at(index).endpoint.name, words[0],
-              format_bytes(parse_number(words[1]).value_or(0)), words[2], words[3]);
-  if (words[0] == "direct") {
-    findings.ok("transfer", text);
-  } else {
+  const std::string& dpu = daemons.node.dpus.at(index).endpoint.name;
+  const std::string rate = format_bytes(parse_number(words[1]).value_or(0));
+  if (trial.rank) return findings.ok("transfer", sformat("{}/s each way over {}", rate, words[4]));
+  const std::string text = sformat("{}: {} memory path, {}/s, UCX {} over {}, large blocks {}", dpu,
+                                   words[0], rate, words[2], words[4], words[3]);
+  if (words[0] != "direct") {
     findings.warn("transfer", text,
                   "A thread in each rank must serve the transfers. For RDMA, set NET_DEVICES under "
                   "[ucx] in site.toml and agent.toml to devices that reach each other.");
+  } else if (words[5] == "uncached") {
+    findings.warn("transfer", text + ", no registration cache",
+                  "Each post pins its buffers anew. UCX must be able to hook munmap(), and "
+                  "RCACHE_ENABLE must not be n under [ucx] or in ucx.conf.");
+  } else {
+    findings.ok("transfer", text);
   }
 }
 
@@ -124,7 +133,8 @@ bool check_agents(Findings& findings, const SiteNode& node, const LinkSettings& 
   return all_answer;
 }
 
-void check_transfer(Findings& findings, const std::string& config_path, Deadline deadline) {
+void check_transfer(Findings& findings, const std::string& config_path, const Trial& trial,
+                    Deadline deadline) {
   const Step step{.config_path = config_path,
                   .caller = Caller::probe,
                   .job = kProbeJobs + static_cast<uint32_t>(getpid()),
@@ -152,9 +162,11 @@ void check_transfer(Findings& findings, const std::string& config_path, Deadline
       }
       findings.skip("transfer", error.what());
     }
-    for (uint32_t i = 0; i < daemons.node.dpus.size(); ++i) {
+    // Two hosts need not have equally many.
+    const size_t count = std::min(daemons.node.dpus.size(), trial.rank ? size_t{1} : SIZE_MAX);
+    for (uint32_t i = 0; i < count; ++i) {
       findings.attempt("transfer", advice,
-                       [&] { transfer_as_rank(findings, decision, daemons, i, deadline); });
+                       [&] { transfer_as_rank(findings, decision, daemons, i, trial, deadline); });
     }
   });
   // The launcher would also notice that we have ended, but not as soon.

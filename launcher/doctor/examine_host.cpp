@@ -11,7 +11,8 @@ namespace dpuo::launcher {
 namespace {
 
 // Returns why it did not get to the checks that it has left out.
-std::string examine(Findings& findings, std::string config_path, bool transfer, Deadline deadline) {
+std::string examine(Findings& findings, std::string config_path, const Trial& trial,
+                    Deadline deadline) {
   const std::string plugin_config = check_slurm(findings, deadline);
   if (config_path.empty()) config_path = plugin_config;
 
@@ -49,7 +50,7 @@ std::string examine(Findings& findings, std::string config_path, bool transfer, 
   if (!check_agents(findings, *node, site.link, has_rdma, deadline)) {
     return "it needs a key, and agents that answer";
   }
-  if (transfer) check_transfer(findings, config_path, deadline);
+  if (trial.wanted) check_transfer(findings, config_path, trial, deadline);
   return "--brief starts no daemon";
 }
 
@@ -64,8 +65,9 @@ void note_checks_not_run(Findings& findings, const std::string& reason) {
   }
 }
 
-void examine_host(Findings& findings, std::string config_path, bool transfer, Deadline deadline) {
-  note_checks_not_run(findings, examine(findings, std::move(config_path), transfer, deadline));
+void examine_host(Findings& findings, std::string config_path, const Trial& trial,
+                  Deadline deadline) {
+  note_checks_not_run(findings, examine(findings, std::move(config_path), trial, deadline));
 }
 
 }  // namespace dpuo::launcher

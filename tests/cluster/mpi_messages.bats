@@ -137,6 +137,15 @@ assert_messages() { assert_offloaded "$(last_job)" $((2 * $1)) $((2 * $1 * $2 * 
   for_each_mpi check
 }
 
+@test "a device buffer is read only after the program's copies to it have landed" {
+  check() {
+    mpi_cases "-N2 --dpu-offload=when=always --export=ALL,CUDA_STAND_IN=$PREFIX/tests/bin/libcuda.so.1" 2 \
+      device_after_copies
+    assert_operations $((2 * 3 * 6)) $((2 * 3 * 6 * 128))
+  }
+  for_each_mpi check
+}
+
 @test "from all three Fortran bindings" {
   check() {
     for binding in mpif_h use_mpi use_mpi_f08; do

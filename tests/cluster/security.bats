@@ -91,7 +91,7 @@ variable_names() { on "$1" cut -z -d= -f1 "/proc/$2/environ" | xargs -0; }
 
 @test "another user can neither read a job's secret, nor see or stop its daemons" {
   job=$(idle_job -w node1)
-  folder=/run/dpu-offload/jobs/$job/builtin-p1
+  folder=/run/dpu-offload/jobs/$job/builtin-pauto
   assert_equal "$(user --node node1 cat "$folder/secret" | wc -c)" 32
   for file in "$folder/secret" "$folder/record"; do
     run -1 user --user bob --node node1 cat "$file"
@@ -152,7 +152,7 @@ EOF
   assert_equal "$(variable_names node1 "$(launcher_pid node1)")" PATH
   has_daemons node2-bf 0
   end_idle_job "$job"
-  assert_output "^node1-bf /run/dpu-offload/jobs/$job/builtin-p1/endpoints.cfg\$"
+  assert_output "^node1-bf /run/dpu-offload/jobs/$job/builtin-pauto/endpoints.cfg\$"
   refute test -e "$SHARE/trapped"
 }
 

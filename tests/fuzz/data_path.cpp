@@ -135,10 +135,10 @@ void fuzz::run(std::string_view input) {
   });
   Daemon daemon(pool);
   while (const auto frame = channel.next()) {
-    check_codec_of<Hello, Challenge, Proof, Welcome, Join, WorkerAddress, OpenMemory, ProbeUnstaged,
-                   Probed, Ping, DefineGroup, ForgetGroup, Prepare, Start, Release, Inquiry,
-                   Standing, Announcement, Completed, RankCounters, Fragment, Receipt, Leave, Offer,
-                   Grant, InlineChunk>(*frame);
+    check_codec_of<Hello, Challenge, Proof, Welcome, DaemonMeans, Join, WorkerAddress, OpenMemory,
+                   ProbeUnstaged, Probed, Ping, DefineGroup, ForgetGroup, Prepare, Start, Release,
+                   Inquiry, Standing, Announcement, Completed, RankCounters, Fragment, Receipt,
+                   Leave, Offer, Grant, InlineChunk>(*frame);
     daemon.handle(*frame);
   }
   check_codec<ucx::Envelope>(input);

@@ -54,7 +54,8 @@ void write_data_path(Seeds seeds) {
     seeds.add(collective_seed(traits.kind, false, traits.is_all_to_all() ? uint64_t{1} << 32 : 0));
     seeds.add(collective_seed(traits.kind, true, 1));
   }
-  seeds.add(batch(Hello{}, Challenge{}, Proof{}, Welcome{}, Join{.roster = {{{}}, {0}}}));
+  seeds.add(
+      batch(Hello{}, Challenge{}, Proof{}, Welcome{}, DaemonMeans{}, Join{.roster = {{{}}, {0}}}));
   seeds.add(batch(WorkerAddress{}, OpenMemory{}, Probed{}, DefineGroup{1, {2, 1}}, ForgetGroup{}));
   seeds.add(batch(Completed{}, RankCounters{}, Fragment{}, Receipt{}, Leave{}));
   seeds.add(batch(Release{}, Inquiry{}, Standing{}));

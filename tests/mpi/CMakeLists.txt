@@ -25,7 +25,7 @@ endforeach()
 
 foreach(mpi IN LISTS DPUO_MPIS)
   dpuo_test_program(mpi_cases.${mpi}
-    SOURCES cases_buffers.cpp cases_choice.cpp cases_communicators.cpp cases_cuda.cpp cases_main.cpp cases_progress.cpp
+    SOURCES cases_buffers.cpp cases_choice.cpp cases_communicators.cpp cases_cuda.cpp cases_main.cpp cases_progress.cpp cases_verbs.cpp
             cases_limits.cpp cases_matching.cpp cases_messages.cpp cases_neighbors.cpp
             cases_recovery.cpp cases_shared_buffer.cpp support.cpp
     LIBS dpuo_${mpi} Threads::Threads ${CMAKE_DL_LIBS})

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include <algorithm>
+#include <list>
 
 #include "tests/mpi/support.hpp"
 
@@ -15,11 +16,21 @@ struct Memory {
 };
 
 // The driver is loaded after MPI_Init, as the CUDA runtime loads it.
-Memory on_device(size_t count, int fill) {
+template <class Function>
+Function* of_driver(const char* name) {
   const char* path = std::getenv("CUDA_STAND_IN");
   void* driver = path == nullptr ? nullptr : dlopen(path, RTLD_NOW | RTLD_LOCAL);
   EXPECT(driver != nullptr);
-  auto* allocate = reinterpret_cast<void* (*)(size_t, void**)>(dlsym(driver, "stand_in_allocate"));
+  return reinterpret_cast<Function*>(dlsym(driver, name));
+}
+
+void copy_to_device(const Memory& memory, const Ints& from) {
+  of_driver<void(void*, const void*, size_t)>("stand_in_copy")(memory.address, from.data(),
+                                                               from.size() * sizeof(int));
+}
+
+Memory on_device(size_t count, int fill) {
+  auto* allocate = of_driver<void*(size_t, void**)>("stand_in_allocate");
   void* contents = nullptr;
   void* address = allocate(count * sizeof(int), &contents);
   std::fill_n(static_cast<int*>(contents), count, fill);
@@ -85,6 +96,36 @@ MPI_CASE(device_messages) {
       }
     }
     MPI_Type_free(&strided);
+  }
+}
+
+// Three buffers of each size, since every third is of a kind that the driver cannot make
+// synchronous.
+MPI_CASE(device_after_copies) {
+  std::list<Ints> sources;
+  for (const int count : {16, 16, 16, kLarge, kLarge, kLarge}) {
+    const Memory data = on_device(count, 0);
+    MPI_Request again = MPI_REQUEST_NULL;
+    if (rank_in() == 0)
+      MPI_Send_init(data.address, count, MPI_INT, size_of() - 1, 0, MPI_COMM_WORLD, &again);
+    for (int round = 1; round <= 6; ++round) {
+      if (rank_in() == 0) copy_to_device(data, sources.emplace_back(count, round));
+      if (round % 3 == 0) {
+        MPI_Request request = MPI_REQUEST_NULL;
+        MPI_Ibcast(data.address, count, MPI_INT, 0, MPI_COMM_WORLD, &request);
+        wait(&request);
+      } else if (rank_in() == size_of() - 1) {
+        MPI_Recv(data.address, count, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+      } else if (rank_in() == 0 && round % 3 == 1) {
+        MPI_Send(data.address, count, MPI_INT, size_of() - 1, 0, MPI_COMM_WORLD);
+      } else if (rank_in() == 0) {
+        MPI_Start(&again);
+        wait(&again);
+      }
+      if (rank_in() == size_of() - 1)
+        EXPECT(std::count(data.contents, data.contents + count, round) == count);
+    }
+    if (rank_in() == 0) MPI_Request_free(&again);
   }
 }
 

@@ -1,5 +1,6 @@
 /* A stand-in for libcuda.so.1 whose device memory faults on any access by the CPU. Like the real
- * driver it needs a current context, and finishes asynchronous copies only at a synchronize. */
+ * driver it needs a current context, finishes asynchronous copies only at a synchronize, and may
+ * return from the program's own copies before they have landed. */
 #define _GNU_SOURCE
 #include <stdint.h>
 #include <stdlib.h>
@@ -8,13 +9,14 @@
 
 #pragma GCC visibility push(default)
 
-enum { kInvalidValue = 1, kInvalidContext = 201, kMaxAllocations = 64 };
+enum { kInvalidValue = 1, kInvalidContext = 201, kMaxAllocations = 128 };
 
 static struct Allocation {
   char* device;
   char* contents;
   size_t bytes;
-  int from_pool; /* then it belongs to no context */
+  int from_pool; /* then it belongs to no context, and refuses attributes */
+  int sync_memops;
 } allocations[kMaxAllocations];
 static int allocation_count;
 static int primary_context;
@@ -32,6 +34,8 @@ struct Stream {
   size_t capacity;
 };
 
+static struct Stream legacy_stream;
+
 static struct Allocation* find(const char* address, size_t bytes) {
   for (int i = 0; i < allocation_count; ++i) {
     struct Allocation* a = &allocations[i];
@@ -45,9 +49,7 @@ static char* contents_of(const char* device, size_t bytes) {
   return a == NULL ? NULL : a->contents + (device - a->device);
 }
 
-static int enqueue(struct Stream* stream, void* to, const void* from, size_t bytes) {
-  if (current_context == NULL) return kInvalidContext;
-  if (to == NULL || from == NULL) return kInvalidValue;
+static void append(struct Stream* stream, void* to, const void* from, size_t bytes) {
   if (stream->count == stream->capacity) {
     stream->capacity = 2 * stream->capacity + 8;
     struct Copy* larger = realloc(stream->copies, stream->capacity * sizeof *larger);
@@ -55,18 +57,60 @@ static int enqueue(struct Stream* stream, void* to, const void* from, size_t byt
     stream->copies = larger;
   }
   stream->copies[stream->count++] = (struct Copy){to, from, bytes};
+}
+
+static int enqueue(struct Stream* stream, void* to, const void* from, size_t bytes) {
+  if (current_context == NULL) return kInvalidContext;
+  if (to == NULL || from == NULL) return kInvalidValue;
+  append(stream, to, from, bytes);
   return 0;
+}
+
+static void land(struct Stream* stream) {
+  for (size_t i = 0; i < stream->count; ++i) {
+    memcpy(stream->copies[i].to, stream->copies[i].from, stream->copies[i].bytes);
+  }
+  stream->count = 0;
+}
+
+static char* map(size_t bytes, int protection) {
+  return mmap(NULL, bytes, protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 }
 
 /* For the test program, in place of cuMemAlloc and kernels: returns the device address. */
 void* stand_in_allocate(size_t bytes, void** contents) {
   if (allocation_count == kMaxAllocations) abort();
   struct Allocation* a = &allocations[allocation_count];
-  *a = (struct Allocation){mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
-                           calloc(1, bytes), bytes, allocation_count % 3 == 0};
+  *a = (struct Allocation){map(bytes, PROT_NONE), map(bytes, PROT_READ | PROT_WRITE), bytes,
+                           allocation_count % 3 == 0, 0};
   ++allocation_count;
   *contents = a->contents;
   return a->device;
+}
+
+/* For the test program, as cudaMemcpy() from pageable memory. `host` must stay as it is. */
+void stand_in_copy(char* device, const void* host, size_t bytes) {
+  append(&legacy_stream, contents_of(device, bytes), host, bytes);
+  if (find(device, bytes)->sync_memops) land(&legacy_stream);
+}
+
+/* For the stand-in of an adapter's way to the device. Null for other memory. */
+char* stand_in_contents(const char* device) {
+  return contents_of(device, 1);
+}
+
+int cuMemAlloc_v2(void** device, size_t bytes) {
+  if (current_context == NULL) return kInvalidContext;
+  void* contents = NULL;
+  *device = stand_in_allocate(bytes, &contents);
+  return 0;
+}
+
+int cuPointerSetAttribute(const unsigned* value, int attribute, const char* address) {
+  struct Allocation* a = find(address, 1);
+  if (a == NULL || a->from_pool || attribute != 6) return kInvalidValue;
+  a->sync_memops = *value != 0;
+  return 0;
 }
 
 int cuPointerGetAttributes(unsigned count, const int* attributes, void** values,
@@ -79,6 +123,9 @@ int cuPointerGetAttributes(unsigned count, const int* attributes, void** values,
         break;
       case 2: /* memory type */
         *(unsigned*)values[i] = a != NULL ? 2 : 0;
+        break;
+      case 7: /* buffer id */
+        *(uint64_t*)values[i] = a != NULL ? (uint64_t)(a - allocations) + 1 : 0;
         break;
       case 8: /* is managed */
       case 9: /* device ordinal */
@@ -133,10 +180,9 @@ int cuMemcpyHtoDAsync_v2(const char* device, const void* host, size_t bytes,
 }
 
 int cuStreamSynchronize(struct Stream* stream) {
-  for (size_t i = 0; i < stream->count; ++i) {
-    memcpy(stream->copies[i].to, stream->copies[i].from, stream->copies[i].bytes);
-  }
-  stream->count = 0;
+  if (current_context == NULL) return kInvalidContext;
+  if ((uintptr_t)stream == 2) return 0; /* this thread's own, which no test uses */
+  land((uintptr_t)stream <= 1 ? &legacy_stream : stream);
   return 0;
 }
 

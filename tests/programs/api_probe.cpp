@@ -1,6 +1,7 @@
 // A rank that uses the C API under PMIx, for the cluster tests. It checks all data.
 //
 //   api-probe all        runs each collective once
+//   api-probe small      the same with small blocks, for many ranks
 //   api-probe loop NAME  repeats an alltoall; makes NAME.reached, and ends at NAME.released
 //   api-probe late NAME  rank 0 posts an alltoall at once; the others wait for NAME.released
 //   api-probe stop NAME  the same, and rank 0 stops itself once it has posted
@@ -25,9 +26,9 @@ void check(const Group& world, const Scenario& scenario) {
   throw std::runtime_error("WRONG DATA in " + scenario.text());
 }
 
-void run_all(const Group& world) {
+void run_all(const Group& world, uint64_t block_bytes) {
   for (const Kind kind : all_kinds()) {
-    Scenario scenario(kind, world.size(), 300000, false, 1);
+    Scenario scenario(kind, world.size(), block_bytes, false, 1);
     post(world, scenario).wait();
     check(world, scenario);
   }
@@ -61,8 +62,8 @@ void late(const Group& world, const std::string& name, bool stop) {
 void run(const std::string& mode, const std::string& name) {
   const dpu_offload::Context context;
   const Group world = context.world();
-  if (mode == "all") {
-    run_all(world);
+  if (mode == "all" || mode == "small") {
+    run_all(world, mode == "all" ? 300000 : 512);
   } else if (mode == "loop") {
     loop(world, name);
   } else {

@@ -21,6 +21,7 @@ Mirror::Mirror(const Region& region, const cuda::Allocation& allocation) : alloc
 }
 
 void Mirror::load() const {
+  cuda::await_copies(allocation_);
   cuda::copy(allocation_, read_, cuda::Direction::to_host);
 }
 

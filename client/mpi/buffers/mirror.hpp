@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "client/mpi/buffers/cuda.hpp"
+#include "client/memory/cuda.hpp"
 #include "client/mpi/buffers/region.hpp"
 
 namespace dpuo::mpi {

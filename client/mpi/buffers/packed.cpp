@@ -5,6 +5,7 @@
 namespace dpuo::mpi {
 
 Packed::Packed(const Region& region) : base_(region.base), device_(device_allocation_of(region)) {
+  if (device_) cuda::await_copies(*device_);
   uint64_t end = 0;
   for (const Piece& piece : region.pieces) {
     end += piece.bytes();

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "client/memory/cuda.hpp"
 #include "client/memory/served_buffer.hpp"
-#include "client/mpi/buffers/cuda.hpp"
 #include "client/mpi/buffers/region.hpp"
 
 namespace dpuo::mpi {
@@ -14,6 +14,7 @@ class Packed final : public client::ServedBuffer {
 
   void read(uint64_t offset, std::span<char> into) const override;
   void write(uint64_t offset, std::span<const char> from) const override;
+  [[nodiscard]] std::optional<cuda::Allocation> device() const override { return device_; }
 
  private:
   struct Part {

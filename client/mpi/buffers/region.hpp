@@ -2,8 +2,8 @@
 
 #include <functional>
 
+#include "client/memory/cuda.hpp"
 #include "client/mpi/buffers/buffer.hpp"
-#include "client/mpi/buffers/cuda.hpp"
 #include "client/mpi/buffers/datatype.hpp"
 
 namespace dpuo::mpi {

@@ -16,8 +16,8 @@ struct View {
   bool on_device = false;
 };
 
-// Starts the Work that describe(reach) gives. An adapter may refuse device memory when it is
-// registered, and that is then served too.
+// Starts the Work that describe(reach) gives. Device memory may prove to be out of the adapter's
+// reach, and is then served too.
 RunPtr start_within_reach(Dpu& dpu, const auto& describe) {
   const Dpu::Reach reach = dpu.reach();
   try {

@@ -23,7 +23,7 @@ class SessionDpu final : public Dpu {
     return session_.failed() ? &session_.failure() : nullptr;
   }
   [[nodiscard]] Reach reach() const override {
-    return {session_.has_direct_path(), session_.reaches_device_memory()};
+    return {session_.has_direct_path(), session_.memory().may_reach_devices()};
   }
 
  private:

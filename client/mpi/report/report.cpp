@@ -42,16 +42,33 @@ DaemonWork ask_daemons(client::Session& session, MPI_Comm world) {
   } catch (const Error&) {
     answered = false;
   }
-  enum { kDirect, kSilent, kOperations, kRead, kWritten, kExporting, kUnstaged, kUnregistered };
+  enum {
+    kDirect,
+    kSilent,
+    kOperations,
+    kRead,
+    kWritten,
+    kExporting,
+    kUnstaged,
+    kUnregistered,
+    kUncached
+  };
   const std::vector<uint64_t> all =
       reduce_to_first({session.has_direct_path() ? 1U : 0U, answered ? 0U : 1U, daemon.operations,
                        daemon.bytes_read, daemon.bytes_written, session.avoids_staging() ? 1U : 0U,
-                       daemon.bytes_unstaged, daemon.bytes_unregistered},
+                       daemon.bytes_unstaged, daemon.bytes_unregistered,
+                       session.memory().registers_each_post() ? 1U : 0U},
                       MPI_SUM, world);
   std::string path = sformat("direct for {} ranks, thread for the rest", all[kDirect]);
   if (all[kDirect] == static_cast<uint64_t>(size_of(world))) path = "direct";
   if (all[kDirect] == 0) path = "thread";
   std::vector<std::string> totals;
+  if (all[kUncached] != 0) {
+    totals.push_back(
+        sformat("{} ranks have no registration cache, so each post pins its buffers anew: the "
+                "program has loaded no UCX, or its UCX does not hear of munmap()",
+                all[kUncached]));
+  }
   if (all[kExporting] != 0) {
     totals.push_back(
         sformat("{} ranks can do without staging; {} bytes were read or written that way",
@@ -105,7 +122,8 @@ std::vector<std::string> Report::describe_routes(client::Session* session) const
   }
   if (session != nullptr) {
     const DaemonWork work = ask_daemons(*session, runtime_.world);
-    lines.front() += "; memory path: " + work.memory_path;
+    lines.front() += sformat("; over {}; memory path: {}",
+                             ucx::name_of(session->roster().transports), work.memory_path);
     lines.insert(lines.end(), work.totals.begin(), work.totals.end());
   }
   return lines;

@@ -6,7 +6,7 @@
 #include <vector>
 
 // The CUDA driver, if the program has loaded it. We never load it, and need no CUDA to build.
-namespace dpuo::mpi::cuda {
+namespace dpuo::cuda {
 
 // Cheap enough for every call.
 bool is_loaded();
@@ -15,10 +15,23 @@ struct Allocation {
   void* context;  // null for memory of a pool or of the virtual-memory calls
   int device;
   bool managed;
+  const void* address;
+  uint64_t id;  // never used again
 };
 
 // Nothing for host memory.
 std::optional<Allocation> find_allocation(const void* address);
+
+// A cudaMemcpy() may return before its bytes have landed. This returns once those to or from the
+// allocation have. Call it in the program's thread, as it hands the buffer over.
+void await_copies(const Allocation& allocation);
+
+// Of this thread's context, if it has one.
+std::optional<Allocation> current_device();
+
+// New memory beside `neighbour`, which lasts as long as its context: to free it would wait for the
+// program's kernels.
+char* allocate(const Allocation& neighbour, size_t bytes);
 
 struct Run {
   char* device;
@@ -31,4 +44,4 @@ enum class Direction { to_host, to_device };
 // Returns when the bytes are there. Works in any thread, and waits for none of the program's work.
 void copy(const Allocation& allocation, const std::vector<Run>& runs, Direction direction);
 
-}  // namespace dpuo::mpi::cuda
+}  // namespace dpuo::cuda
