@@ -108,7 +108,8 @@ pid_t spawn(const Command& command) {
 
 CommandResult run_command(Command command, Deadline deadline, size_t max_output) {
   std::pair<Fd, Fd> output = make_pipe();
-  command.fds[STDOUT_FILENO] = command.fds[STDERR_FILENO] = output.second.get();
+  command.fds[STDERR_FILENO] = output.second.get();
+  if (command.fds[STDOUT_FILENO] < 0) command.fds[STDOUT_FILENO] = output.second.get();
   const pid_t pid = spawn(command);
   output.second.reset();
 

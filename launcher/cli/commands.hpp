@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -31,6 +32,7 @@ struct DoctorOptions {
   bool brief = false;
   bool json = false;
   uint32_t timeout_s = 30;
+  std::optional<uint32_t> partner;  // as one of two doctors: see Trial
 };
 int run_doctor(const DoctorOptions& options);
 

@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -34,17 +35,70 @@ Json host_report(const std::string& host, const std::vector<Finding>& findings) 
   return {{"host", host}, {"healthy", worst != Verdict::failed}, {"checks", checks}};
 }
 
-Json examine_remote(const std::string& host, const DoctorOptions& options) {
+Json examine_remote(const std::string& host, const DoctorOptions& options, Fd to_partner = {}) {
   std::vector<std::string> argv{own_program(), "doctor", "--json", "--timeout",
                                 std::to_string(options.timeout_s)};
   if (options.brief) argv.emplace_back("--brief");
   if (!options.config_path.empty()) argv.insert(argv.end(), {"--config", options.config_path});
-  const RemoteResult result = run_remote(host, argv, std::chrono::seconds(options.timeout_s) + 10s);
+  if (options.partner) argv.insert(argv.end(), {"--partner", std::to_string(*options.partner)});
+  const Deadline deadline = std::chrono::seconds(options.timeout_s) + 10s;
+  const RemoteResult result = to_partner ? run_remote(host, argv, deadline, std::move(to_partner))
+                                         : run_remote(host, argv, deadline);
   const Json hosts = json_in(result.output, "hosts");
   if (hosts.is_array() && hosts.size() == 1) return hosts.front();
   const char* advice = result.reached ? "Install dpu-offload there, at the same path as here."
                                       : "Make sure that ssh reaches it with no prompt.";
   return host_report(host, {{Verdict::failed, "ssh", result.output, advice}});
+}
+
+bool has_transferred(const Json& report) {
+  return report.at("healthy") == true &&
+         std::ranges::any_of(report.at("checks"), [](const Json& check) {
+           return check.at("check") == "transfer" && check.at("verdict") != "skipped";
+         });
+}
+
+// The check that tells how a trial between two hosts went for one of them.
+Json peer_check(const Json& trial, const std::string& partner) {
+  const Json& checks = trial.at("checks");
+  auto telling =
+      std::ranges::find_if(checks, [](const Json& one) { return one.at("verdict") == "failed"; });
+  if (telling == checks.end()) {
+    telling =
+        std::ranges::find_if(checks, [](const Json& one) { return one.at("check") == "transfer"; });
+  }
+  Json check = checks.at(telling - checks.begin());
+  check["check"] = "peer";
+  check["text"] = sformat("with the DPU of {}: {}", partner, check.at("text").get<std::string>());
+  return check;
+}
+
+// Each host whose own DPU works is tried with the next, and an odd one with the first.
+void examine_pairs(const std::vector<std::string>& hosts, const DoctorOptions& options,
+                   std::vector<Json>& reports) {
+  std::vector<size_t> ends;
+  for (size_t i = 0; i < hosts.size(); ++i) {
+    if (has_transferred(reports[i])) ends.push_back(i);
+  }
+  if (ends.size() < 2) return;
+  if (ends.size() % 2 != 0) ends.push_back(ends.front());
+  std::vector<Json> checks(ends.size());
+  in_parallel(ends.size() / 2, [&](size_t pair) {
+    std::pair<Fd, Fd> sockets = socket_pair();
+    in_parallel(2, [&](size_t rank) {
+      DoctorOptions as_partner = options;
+      as_partner.partner = rank;
+      const size_t end = 2 * pair + rank;
+      Fd socket = std::move(rank == 0 ? sockets.first : sockets.second);
+      checks[end] = peer_check(examine_remote(hosts[ends[end]], as_partner, std::move(socket)),
+                               hosts[ends[end ^ 1]]);
+    });
+  });
+  for (size_t end = 0; end < ends.size(); ++end) {
+    Json& report = reports[ends[end]];
+    if (checks[end].at("verdict") == "failed") report["healthy"] = false;
+    report["checks"].push_back(checks[end]);
+  }
 }
 
 std::string one_line(const Json& report) {
@@ -91,10 +145,19 @@ int examine_this_host(const DoctorOptions& options) {
   const std::string config_path =
       options.config_path.empty() ? "" : std::filesystem::absolute(options.config_path).string();
   const Deadline deadline = std::chrono::seconds(options.timeout_s);
+  Trial trial{.wanted = !options.brief, .rank = options.partner};
+  Fd to_partner;
+  if (options.partner) {
+    // Standard output leads to the other host, so the report takes standard error.
+    to_partner = checked_fd(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0), "dup");
+    dup2(STDERR_FILENO, STDOUT_FILENO);
+    trial.from_partner = STDIN_FILENO;
+    trial.to_partner = to_partner.get();
+  }
   Findings findings;
   // A thread, since a name lookup or a file system can hang beyond any deadline of ours.
-  std::future<void> work = std::async(
-      std::launch::async, [&] { examine_host(findings, config_path, !options.brief, deadline); });
+  std::future<void> work =
+      std::async(std::launch::async, [&] { examine_host(findings, config_path, trial, deadline); });
   if (work.wait_until(deadline.at() + 500ms) == std::future_status::timeout) {
     findings.fail(findings.current(), sformat("not done after {} s", options.timeout_s),
                   "Look for a hanging name service or file system, or raise --timeout.");
@@ -113,6 +176,7 @@ int run_doctor(const DoctorOptions& options) {
   const std::vector<std::string> hosts = expand_host_list(options.hosts);
   std::vector<Json> reports(hosts.size());
   in_parallel(hosts.size(), [&](size_t i) { reports[i] = examine_remote(hosts[i], options); });
+  examine_pairs(hosts, options, reports);
   return show(reports, options);
 }
 

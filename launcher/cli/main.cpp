@@ -87,6 +87,7 @@ void add_setup_commands(CLI::App* app, Arguments& a) {
   doctor->add_option("--timeout", a.doctor.timeout_s, "Seconds for each host")
       ->check(CLI::Range(1, 600))
       ->capture_default_str();
+  doctor->add_option("--partner", a.doctor.partner)->check(CLI::Range(0, 1))->group("");
   add_json(doctor, a.doctor.json);
   doctor->callback([&] { a.status = run_doctor(a.doctor); });
 }

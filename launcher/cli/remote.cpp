@@ -8,18 +8,17 @@
 
 namespace dpuo::launcher {
 
-RemoteResult run_remote(const std::string& host, const std::vector<std::string>& argv,
-                        Deadline deadline, std::string_view input) {
+namespace {
+
+RemoteResult run_ssh(const std::string& host, const std::vector<std::string>& argv,
+                     Deadline deadline, int input, int output) {
   constexpr int kSshFailed = 255;
   try {
-    std::pair<Fd, Fd> feed = socket_pair();
-    write_all(feed.first.get(), input, deadline);
-    feed.first.reset();
     const std::string ssh = find_program("ssh", get_variable("PATH").value_or(kSystemPath));
     const CommandResult result = run_command(
         {.argv = {ssh, "-T", "-oBatchMode=yes", "-oLogLevel=ERROR", "--", host, shell_words(argv)},
          .environment = own_environment(),
-         .fds = {feed.second.get(), -1, -1, -1}},
+         .fds = {input, output, -1, -1}},
         deadline);
     const int status = result.status.value_or(-1);
     const int code = WIFEXITED(status) ? WEXITSTATUS(status) : kSshFailed;
@@ -27,6 +26,25 @@ RemoteResult run_remote(const std::string& host, const std::vector<std::string>&
   } catch (const Error& error) {
     return {.output = error.what()};
   }
+}
+
+}  // namespace
+
+RemoteResult run_remote(const std::string& host, const std::vector<std::string>& argv,
+                        Deadline deadline, std::string_view input) {
+  try {
+    std::pair<Fd, Fd> feed = socket_pair();
+    write_all(feed.first.get(), input, deadline);
+    feed.first.reset();
+    return run_ssh(host, argv, deadline, feed.second.get(), -1);
+  } catch (const Error& error) {
+    return {.output = error.what()};
+  }
+}
+
+RemoteResult run_remote(const std::string& host, const std::vector<std::string>& argv,
+                        Deadline deadline, Fd socket) {
+  return run_ssh(host, argv, deadline, socket.get(), socket.get());
 }
 
 }  // namespace dpuo::launcher

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "common/sys/fd.hpp"
 #include "common/sys/process.hpp"
 
 namespace dpuo::launcher {
@@ -13,5 +14,8 @@ struct RemoteResult {
 // Runs a command on another machine through the caller's own ssh set-up, and never prompts.
 RemoteResult run_remote(const std::string& host, const std::vector<std::string>& argv,
                         Deadline deadline, std::string_view input = "");
+// The same, with a socket as its standard input and output. The result has its standard error.
+RemoteResult run_remote(const std::string& host, const std::vector<std::string>& argv,
+                        Deadline deadline, Fd socket);
 
 }  // namespace dpuo::launcher

@@ -138,5 +138,5 @@ assert_diagnosis() {
   sandbox service node2-bf start agent
   run -0 on login dpu-offload doctor --json node1,node2
   assert_equal "$(jq -c '[.hosts[] | [.host, .healthy, .checks[-1].check]]' <<<"$output")" \
-    '[["node1",true,"transfer"],["node2",true,"transfer"]]'
+    '[["node1",true,"peer"],["node2",true,"peer"]]'
 }

@@ -11,7 +11,9 @@ setup_file() {
 @test "it checks each path that the site has" {
   run -0 user dpu-offload-site-check --quick
   assert_output '^1: node2: .* ulimit -l '
-  assert_lines "$([[ $(memory_path) == direct ]] && echo 2 || echo 1)" '^The data was right on all 2 ranks'
+  assert_lines "$([[ $(memory_path) == direct ]] && echo 3 || echo 2)" '^The data was right on all [0-9]+ ranks'
+  assert_equal "$(sed -n '/^== full nodes/,$s/^The data was right on all \([0-9]*\) .*/\1/p' <<<"$output")" \
+    $((2 * $(lscpu --parse=socket,core | grep -v '^#' | sort -u | wc -l)))
   assert_output "^memory path: $(memory_path)\$"
   assert_output '^every block is staged in the DPU$'
   assert_output '^all parts passed'
@@ -23,6 +25,7 @@ setup_file() {
   sandbox service node2-bf start agent
   assert_output 'dpu-offload: node2: .*node2-bf'
   assert_output '^FAILED: the path that jobs get$'
+  assert_output '^FAILED: full nodes$'
   refute_output 'all parts passed'
 }
 
@@ -36,5 +39,5 @@ setup_file() {
   run -0 user env "LD_PRELOAD=$stand_in" "DPU_OFFLOAD_LIBUCP=$stand_in" dpu-offload-site-check --quick
   assert_output '^2 ranks can do without staging; [1-9][0-9]* bytes'
   assert_output '^== staged in the DPU$'
-  assert_lines 3 '^The data was right on all 2 ranks'
+  assert_lines 4 '^The data was right on all [0-9]+ ranks'
 }
