@@ -10,6 +10,7 @@
 #include <array>
 #include <cstdio>
 #include <memory>
+#include <mutex>
 
 #include "common/sys/error.hpp"
 #include "common/sys/fd.hpp"
@@ -89,6 +90,22 @@ void create_file(const std::string& path, std::string_view content, mode_t mode)
     fill(fd, path, content, mode);
   } catch (const Error&) {
     unlink(path.c_str());
+    throw;
+  }
+}
+
+void append_lines(int fd, std::string_view lines) {
+  // Not flock(), with which any reader of the file could hold us up.
+  static std::mutex turn;
+  const std::lock_guard lock(turn);
+  const off_t size = lseek(fd, 0, SEEK_END);
+  char last = '\n';
+  if (size < 0 || (size > 0 && pread(fd, &last, 1, size - 1) < 0)) fail_errno("cannot read");
+  try {
+    write_all(fd, (last == '\n' ? "" : "\n") + std::string(lines), std::chrono::seconds(1));
+  } catch (const Error&) {
+    // Never longer, since the file may have been rotated by truncation.
+    if (lseek(fd, 0, SEEK_END) > size && ftruncate(fd, size) != 0) fail_errno("cannot truncate");
     throw;
   }
 }

@@ -20,6 +20,10 @@ void replace_file(const std::string& path, std::string_view content, mode_t mode
 // Throws if `path` exists.
 void create_file(const std::string& path, std::string_view content, mode_t mode);
 
+// Adds all of `lines` to a file that is open for reading and appending, or none of them. They start
+// on a line of their own, also after a writer that died in the middle of one.
+void append_lines(int fd, std::string_view lines);
+
 // Makes `path` and its missing parents, whatever the umask. Parents get mode 0755.
 void make_folders(const std::string& path, mode_t mode);
 

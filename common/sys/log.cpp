@@ -47,10 +47,13 @@ Levels parse_levels(std::string_view text) {
   return levels;
 }
 
-// A line that cannot be written, as on a full disk, is dropped.
-void write_line(const std::string& line) {
+// What cannot be written, as on a full disk, is dropped. The next line still starts a line.
+void write_line(std::string line) {
+  static std::atomic<bool> is_cut_short = false;
   const int saved = errno;
-  [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, line.data(), line.size());
+  if (is_cut_short) line.insert(0, 1, '\n');
+  const ssize_t written = write(STDERR_FILENO, line.data(), line.size());
+  if (written > 0) is_cut_short = line[static_cast<size_t>(written) - 1] != '\n';
   errno = saved;
 }
 

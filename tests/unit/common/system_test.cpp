@@ -1,6 +1,9 @@
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include <csignal>
 
 #include "common/sys/process.hpp"
 #include "common/sys/socket.hpp"
@@ -19,6 +22,27 @@ TEST(File, ReadingHasALimitAndNeverWaits) {
   EXPECT_TRUE(fails_with("limit of 4", [&] { read_file(path, 4); }));
   ASSERT_EQ(mkfifo((folder.path() + "/fifo").c_str(), 0600), 0);
   EXPECT_TRUE(fails_with("not a regular file", [&] { read_file(folder.path() + "/fifo", 9); }));
+}
+
+TEST(File, LinesAreAppendedWholeOrNotAtAll) {
+  const TemporaryFolder folder;
+  const std::string path = folder.write("log", "one\nhal");
+  const Fd file(open(path.c_str(), O_RDWR | O_APPEND | O_CLOEXEC));
+  append_lines(file.get(), "two\n");
+  EXPECT_EQ(read_file(path, 99), "one\nhal\ntwo\n");
+
+  // A limit on the size cuts a write short as a full disk does.
+  rlimit usual{};
+  ASSERT_EQ(getrlimit(RLIMIT_FSIZE, &usual), 0);
+  const rlimit tight{15, usual.rlim_max};
+  const auto handler = signal(SIGXFSZ, SIG_IGN);
+  ASSERT_EQ(setrlimit(RLIMIT_FSIZE, &tight), 0);
+  const auto refused = fails_with("cannot write", [&] { append_lines(file.get(), "three\n"); });
+  setrlimit(RLIMIT_FSIZE, &usual);
+  (void)signal(SIGXFSZ, handler);
+  EXPECT_TRUE(refused);
+  append_lines(file.get(), "four\n");
+  EXPECT_EQ(read_file(path, 99), "one\nhal\ntwo\nfour\n");
 }
 
 TEST(File, APrivateFileMayNotBeOpenToOthers) {
