@@ -3,8 +3,8 @@ find_package(CLI11 2 REQUIRED)
 
 # The plugin links this, so it may need nothing but libc and the C++ runtime.
 add_library(dpuo_launcher_protocol STATIC
-  protocol/ask_launcher.cpp protocol/plugin_arguments.cpp protocol/rank_variables.cpp
-  protocol/resident.cpp)
+  protocol/ask_launcher.cpp protocol/job_folder.cpp protocol/plugin_arguments.cpp
+  protocol/rank_variables.cpp protocol/resident.cpp)
 target_link_libraries(dpuo_launcher_protocol PUBLIC dpuo_rank_setup)
 
 # What the launcher and the agent share.
@@ -23,15 +23,16 @@ if(DPUO_HOST)
     host/accounting.cpp host/admission.cpp host/agent_link.cpp host/deferred.cpp
     host/instance_start.cpp host/job.cpp host/job_end.cpp host/job_log.cpp host/job_table.cpp
     host/keeper.cpp host/launcher.cpp host/leases.cpp host/leave_job.cpp host/locality.cpp
-    host/places.cpp host/plan.cpp host/read_grant.cpp host/requests.cpp host/site_cache.cpp
-    host/slurm_state.cpp host/status.cpp host/step_start.cpp)
+    host/lost_preload.cpp host/places.cpp host/plan.cpp host/prolog.cpp host/read_grant.cpp
+    host/requests.cpp host/site_cache.cpp host/slurm_state.cpp host/status.cpp host/step_start.cpp
+    host/task_watch.cpp doctor/slurm_files.cpp)
   target_link_libraries(dpuo_launcher
-    PUBLIC dpuo_control Threads::Threads nlohmann_json::nlohmann_json)
+    PUBLIC dpuo_control Threads::Threads nlohmann_json::nlohmann_json PRIVATE ${CMAKE_DL_LIBS})
 
   add_library(dpuo_doctor STATIC
     doctor/dpu_checks.cpp doctor/examine_host.cpp doctor/findings.cpp doctor/hardware_checks.cpp
-    doctor/slurm_checks.cpp doctor/slurm_files.cpp)
-  target_link_libraries(dpuo_doctor PUBLIC dpuo_launcher PRIVATE ${CMAKE_DL_LIBS})
+    doctor/slurm_checks.cpp)
+  target_link_libraries(dpuo_doctor PUBLIC dpuo_launcher)
 
   file(READ cli/hand_script.sh HAND_SCRIPT)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS cli/hand_script.sh)

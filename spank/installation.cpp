@@ -9,6 +9,11 @@
 #include "launcher/protocol/ask_launcher.hpp"
 
 namespace dpuo::spank {
+namespace {
+
+constexpr const char* kLauncherProgram = "/bin/dpu-offload";
+
+}  // namespace
 
 launcher::PluginArguments plugin_arguments(const Call& call) {
   return launcher::parse_plugin_arguments({call.arguments.begin(), call.arguments.end()});
@@ -25,8 +30,12 @@ std::string install_prefix() {
   return parent_folder(parent_folder(parent_folder(path.data())));
 }
 
+void update_launcher() {
+  launcher::replace_other_launcher(install_prefix() + kLauncherProgram);
+}
+
 Frame tell_launcher(const Frame& request, Deadline deadline) {
-  return launcher::ask_launcher(install_prefix() + "/bin/dpu-offload", request, deadline);
+  return launcher::ask_launcher(install_prefix() + kLauncherProgram, request, deadline);
 }
 
 launcher::Step describe_step(const Call& call, launcher::Caller caller,

@@ -11,6 +11,9 @@ launcher::PluginArguments plugin_arguments(const Call& call);
 
 std::string install_prefix();
 
+// Before a process's first request, so that the launcher is of the plugin's own release.
+void update_launcher();
+
 Frame tell_launcher(const Frame& request, Deadline deadline);
 
 // What the prolog and a step fill in alike. `option` is the user's text.

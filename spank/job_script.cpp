@@ -9,8 +9,11 @@
 namespace dpuo::spank {
 namespace {
 
-// Well under Slurm's BatchStartTimeout. The launcher carries on after it, and a step waits again.
-constexpr std::chrono::seconds kScriptPatience{5};
+void request(const Frame& frame) {
+  const Deadline deadline = launcher::kScriptPatience;
+  update_launcher();
+  tell_launcher(frame, deadline).expect(Done::kType);
+}
 
 // namespace/linux does not start without this file, and may give each job a PID namespace.
 bool jobs_may_have_own_pids() {
@@ -22,7 +25,7 @@ bool jobs_may_have_own_pids() {
 
 void run_prolog(const Call& call) {
   // A step in such a namespace cannot start the launcher, and any job may yet have one that asks.
-  if (jobs_may_have_own_pids()) tell_launcher(to_frame(Done{}), kScriptPatience);
+  if (jobs_may_have_own_pids()) request(to_frame(Done{}));
 
   const std::optional<std::string> option = prolog_option(call);
   const launcher::PluginArguments arguments = plugin_arguments(call);
@@ -34,13 +37,13 @@ void run_prolog(const Call& call) {
   step.partition = get_variable("SLURM_JOB_PARTITION").value_or("");
 
   // Whatever fails here, the job's first step on this node tries again and reports.
-  tell_launcher(to_frame(launcher::PrepareJob{step}), kScriptPatience).expect(Done::kType);
+  request(to_frame(launcher::PrepareJob{step}));
 }
 
 void run_epilog(const Call& call) {
   const auto job = call.item<uint32_t>(S_JOB_ID);
   if (!file_exists(launcher::job_folder(job))) return;
-  tell_launcher(to_frame(launcher::EndJob{job}), kScriptPatience).expect(Done::kType);
+  request(to_frame(launcher::EndJob{job}));
 }
 
 }  // namespace dpuo::spank

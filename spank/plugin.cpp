@@ -78,7 +78,8 @@ DPUO_CALLBACK(slurm_spank_task_post_fork) {
 }
 
 DPUO_CALLBACK(slurm_spank_task_init_privileged) {
-  return never_failing(plugin::await_daemons, spank, ac, argv);
+  never_failing(plugin::await_daemons, spank, ac, argv);
+  return never_failing(plugin::begin_watch, spank, ac, argv);
 }
 
 DPUO_CALLBACK(slurm_spank_task_init) {
@@ -91,7 +92,8 @@ DPUO_CALLBACK(slurm_spank_task_init) {
 }
 
 DPUO_CALLBACK(slurm_spank_task_exit) {
-  return never_failing(plugin::explain_task_exit, spank, ac, argv);
+  never_failing(plugin::explain_task_exit, spank, ac, argv);
+  return never_failing(plugin::end_watch, spank, ac, argv);
 }
 
 DPUO_CALLBACK(slurm_spank_exit) {

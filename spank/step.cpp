@@ -7,8 +7,10 @@
 #include "common/sys/last_words.hpp"
 #include "common/sys/log.hpp"
 #include "common/sys/socket.hpp"
+#include "common/sys/version.hpp"
 #include "common/text/text.hpp"
 #include "config/job/options.hpp"
+#include "spank/cancellable.hpp"
 #include "spank/installation.hpp"
 #include "spank/option.hpp"
 #include "spank/refusal.hpp"
@@ -29,10 +31,12 @@ struct StepState {
   bool active = false;  // false: the plugin leaves the step alone
   Options options;
   bool required = true;
+  bool upgraded = false;  // the job began under another release
   uint32_t job = 0;
   launcher::Decision decision;
   std::optional<launcher::Daemons> daemons;
   std::optional<Failure> failure;
+  bool watched = false;  // for an MPI program that loses the interposer
   bool trouble_sought = false;
   std::array<char, 16> own_name{};
 } step;
@@ -62,6 +66,7 @@ uint32_t ranks_on_node(const Call& call, Caller caller) {
 }
 
 launcher::Decision announce(launcher::Step own) {
+  update_launcher();
   const auto needs =
       tell_launcher(to_frame(launcher::AskNeeds{own}), kPatience).as<launcher::Needs>();
   if (needs.job_facts) {
@@ -79,6 +84,12 @@ void keeping_failure(const auto& action) {
   } catch (const std::exception& error) {
     step.failure = failure_of(error);
   }
+}
+
+// An upgrade may be why the daemons fail, and must not fail a step that can do without them. A
+// program that needs them gets the error from MPI_Init or dpuo_init().
+bool fails_only_on_use() {
+  return step.upgraded && step.failure->code != Errc::invalid;
 }
 
 void run_without_daemons(const Call& call) {
@@ -109,6 +120,22 @@ void prepare_advice(const Call& call) {
   }
 }
 
+// Open MPI's first ranks run in the batch step, and what its proxies print is lost.
+bool needs_watching(const Call& call) {
+  const Outcome outcome = step.decision.outcome;
+  return (outcome == Outcome::start || outcome == Outcome::advise) && step.options.mpi &&
+         wants_interposer(step.options) && !is_open_mpi_proxy(call.program_name());
+}
+
+// One task is enough: where only some ranks lose the interposer, the others tell in MPI_Init.
+bool is_watched_task(const Call& call) {
+  return step.watched && call.item<uint32_t>(S_TASK_GLOBAL_ID) == 0;
+}
+
+void tell_from_stepd(const std::string& text) {
+  slurm_spank_log("dpu-offload: %s: %s", host_name().c_str(), text.c_str());
+}
+
 }  // namespace
 
 void begin_step(const Call& call) {
@@ -126,8 +153,11 @@ void begin_step(const Call& call) {
     own.id = step_id;
     own.ranks = ranks_on_node(call, own.caller);
     step.job = own.job;
+    step.upgraded =
+        launcher::release_of_job(own.job).value_or(release_version()) != release_version();
     step.decision = announce(own);
     step.options = parse_options(step.decision.options);
+    step.watched = option && needs_watching(call);
   });
 }
 
@@ -143,11 +173,18 @@ void restore_own_name(const Call& /*call*/) {
 
 void await_daemons(const Call& /*call*/) {
   if (step.failure || step.decision.outcome != Outcome::start) return;
+  const Cancellable cancellable;
   keeping_failure([] {
     const launcher::AwaitDaemons request{step.job, step.decision.folder};
     const auto limit = std::chrono::seconds(step.decision.wait_s) + kPatience;
     step.daemons = tell_launcher(to_frame(request), limit).as<launcher::Daemons>();
   });
+}
+
+void begin_watch(const Call& call) {
+  if (step.failure || !is_watched_task(call)) return;
+  const launcher::WatchTask request{step.job, call.item<uint32_t>(S_JOB_STEPID)};
+  tell_launcher(to_frame(request), kPatience).expect(Done::kType);
 }
 
 bool prepare_task(const Call& call) {
@@ -170,7 +207,7 @@ bool prepare_task(const Call& call) {
   if (interposer_refuses && (step.options.mpi || !step.options.service.empty())) {
     step.options.mpi = true;
     step.options.service.clear();
-  } else if (step.failure && step.required) {
+  } else if (step.failure && step.required && !fails_only_on_use()) {
     refuse_task(call, *step.failure);
     return false;
   }
@@ -184,9 +221,17 @@ void explain_task_exit(const Call& call) {
   const launcher::CheckDaemons request{step.job, step.decision.folder};
   const Frame answer = tell_launcher(to_frame(request), kPatience);
   if (answer.type != Failure::kType) return;
-  const std::string text = sformat("{}: {}", host_name(), answer.as<Failure>().message);
-  slurm_spank_log("dpu-offload: %s", text.c_str());
+  tell_from_stepd(answer.as<Failure>().message);
   let_srun_read();
+}
+
+void end_watch(const Call& call) {
+  if (!is_watched_task(call)) return;
+  const launcher::EndWatch request{step.job, call.item<uint32_t>(S_JOB_STEPID)};
+  const auto notice = tell_launcher(to_frame(request), kPatience).as<launcher::Notice>();
+  if (notice.text.empty()) return;
+  tell_from_stepd(notice.text);
+  if (call.item<int>(S_TASK_EXIT_STATUS) != 0) let_srun_read();
 }
 
 void finish_step(const Call& /*call*/) {

@@ -17,6 +17,10 @@ void restore_own_name(const Call& call);
 // As root in each task's process, before any plugin can take it into a container.
 void await_daemons(const Call& call);
 
+// The second tells the user if an MPI program has run without the interposer since the first.
+void begin_watch(const Call& call);
+void end_watch(const Call& call);
+
 // As the user. Returns false if the task must not run.
 bool prepare_task(const Call& call);
 

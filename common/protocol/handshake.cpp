@@ -3,6 +3,7 @@
 #include <ucp/api/ucp.h>
 
 #include <algorithm>
+#include <array>
 
 #include "common/sys/crypto.hpp"
 #include "common/sys/error.hpp"
@@ -10,6 +11,13 @@
 #include "common/wire/wire.hpp"
 
 namespace dpuo {
+
+std::string release_of_protocol(uint16_t protocol) {
+  constexpr std::array<const char*, kDataProtocol> kEarlier{"unknown", "1.0.0", "1.1.0"};
+  static_assert(kEarlier.back() != nullptr, "name the last release of the previous protocol");
+  if (protocol > kDataProtocol) return "a later release";
+  return sformat("release {}", protocol < kDataProtocol ? kEarlier[protocol] : release_version());
+}
 
 Versions Versions::ours() {
   Versions versions{release_version()};

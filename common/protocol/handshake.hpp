@@ -16,6 +16,9 @@ inline constexpr size_t kMaxHandshakeBytes = 4096;
 // Of all that follows the handshake, and of how ranks choose between DPU and host.
 inline constexpr uint16_t kDataProtocol = 3;
 
+// For a peer that tells only that number: "release 1.1.0", or "a later release".
+std::string release_of_protocol(uint16_t protocol);
+
 struct Versions {
   std::string release;
   uint32_t ucx_major = 0;

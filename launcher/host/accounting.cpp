@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "common/sys/file.hpp"
 #include "common/sys/log.hpp"
 #include "common/sys/socket.hpp"
 #include "launcher/host/leases.hpp"
@@ -67,7 +68,7 @@ void write_accounting_record(const Job& job) {
   const std::string line = record.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace);
   try {
     const Fd file = open_log(sformat("{}/accounting.jsonl", kLogFolder), kMaxBytes);
-    write_all(file.get(), line + "\n", std::chrono::seconds(1));
+    append_lines(file.get(), line + "\n");
   } catch (const Error& error) {
     log_error("accounting", "{}: {}", error.what(), line);
   }

@@ -4,6 +4,7 @@
 #include "common/sys/file.hpp"
 #include "common/sys/log.hpp"
 #include "common/sys/proc_info.hpp"
+#include "common/sys/version.hpp"
 #include "common/text/text.hpp"
 #include "launcher/host/job_end.hpp"
 #include "launcher/host/places.hpp"
@@ -44,6 +45,7 @@ std::shared_ptr<Job> admit_job(JobTable& table, const Step& step) {
                                              .slurm_conf = step.slurm_conf,
                                              .partition = step.partition,
                                              .nodes = step.job_nodes,
+                                             .release = release_version(),
                                              .slurm_check = kSlurmCheckInterval});
   try {
     save_job(*job);

@@ -7,8 +7,6 @@
 namespace dpuo::launcher {
 namespace {
 
-constexpr const char* kRecordName = "/record";
-
 void save(const std::string& path, const auto& message, mode_t mode) {
   replace_file(path, frame_bytes(to_frame(message)), mode);
 }
@@ -28,6 +26,8 @@ std::shared_ptr<HeldInstance> find_instance(const Job& job, const std::string& f
 
 void save_job(const Job& job) {
   make_folders(job_folder(job.id), 0755);
+  const std::string release = job_folder(job.id) + kReleaseName;
+  if (!file_exists(release)) replace_file(release, job.release, 0644);
   save(job_folder(job.id) + kRecordName, job, 0600);
 }
 
@@ -56,6 +56,7 @@ void save_deferred(const Job& job, const std::string& name, const Step& step) {
 
 std::shared_ptr<Job> load_job(uint32_t id) {
   auto job = std::make_shared<Job>(read_frame_file(job_folder(id) + kRecordName).as<Job>());
+  job->release = release_of_job(id).value_or("");
   for (const std::string& name : list_folder(job_folder(id))) {
     const std::string deferred = instance_folder(*job, name) + "/" + kDeferredFileName;
     if (file_exists(deferred)) job->deferred[name] = read_frame_file(deferred).as<BeginStep>().step;

@@ -78,9 +78,11 @@ struct Job {
   }
 
   // Not in this record:
+  std::string release;  // that admitted it; empty for one before 1.2.0
   std::map<std::string, std::shared_ptr<HeldInstance>> instances;
   // By the name of the instance, whether or not it has started: what to start when a rank asks.
   std::map<std::string, Step> deferred;
+  std::map<uint32_t, std::string> notices;  // by step, for when its first task ends
   int32_t last_step_pid = 0;
   Deadline slurm_check = std::chrono::seconds(0);
   Deadline trouble_check = std::chrono::seconds(0);

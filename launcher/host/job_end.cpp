@@ -17,6 +17,8 @@ using Instances = std::vector<std::shared_ptr<HeldInstance>>;
 
 // The epilog waits for this, and the node for the epilog. The agent kills after 1 s.
 constexpr auto kStopTime = 2500ms;
+// Daemons that never served have no counters to fetch, so a silent agent is not worth that wait.
+constexpr auto kSignOfLifeTime = 500ms;
 
 void add_once(std::vector<std::string>& names, const std::string& name) {
   if (std::find(names.begin(), names.end(), name) == names.end()) names.push_back(name);
@@ -62,10 +64,13 @@ void stop_daemons(JobTable& table, Job& job, HeldInstance& instance) {
     Placement& placement = instance.placements[i];
     std::unique_lock lock(table.mutex);
     if (!placement.contacted) return;
+    const bool has_served = !instance.node.dpus.empty();
     lock.unlock();
     try {
+      const std::shared_ptr<AgentLink> link = table.links.get(placement.agent);
+      if (!has_served) link->call(to_frame(AgentQuery{}), kSignOfLifeTime);
       const Frame request = to_frame(StopInstance{placement.id});
-      auto report = table.links.get(placement.agent)->call(request, kStopTime).as<InstanceReport>();
+      auto report = link->call(request, kStopTime).as<InstanceReport>();
       lock.lock();
       if (report.state != InstanceState::unknown) absorb(job, placement, std::move(report));
     } catch (const Error& error) {

@@ -40,7 +40,7 @@ void append_job_log(uint32_t job, uint32_t uid, const std::string& dpu, std::str
     }
     const Fd file = open_log(path, kMaxJobLogBytes);
     grant_reading(path, uid);
-    write_all(file.get(), text, std::chrono::seconds(1));
+    append_lines(file.get(), text);
   } catch (const Error& error) {
     log_warning("log", "job {}: daemon output is lost: {}", job, error.what());
   }

@@ -19,6 +19,7 @@
 #include "launcher/host/leave_job.hpp"
 #include "launcher/host/requests.hpp"
 #include "launcher/host/status.hpp"
+#include "launcher/protocol/ask_launcher.hpp"
 #include "launcher/protocol/resident.hpp"
 
 namespace dpuo::launcher {
@@ -28,6 +29,7 @@ using namespace std::chrono_literals;
 
 constexpr auto kTick = 1s;
 constexpr auto kHousekeepingInterval = 10min;
+constexpr auto kSuccessorInterval = 10s;     // a release that is half installed may not start
 constexpr size_t kMaxPluginRequests = 2048;  // each task of a starting step makes one
 // Each rank of a starting step may make one. A caller that is turned away tries again.
 constexpr size_t kMaxRequestsOfUser = 256;
@@ -89,9 +91,10 @@ class Launcher {
   }
 
   void tick() {
+    if (!residence_.intact()) hand_over();
     {
       const std::lock_guard lock(table_.mutex);
-      step_down_if_due();
+      end_if_obsolete();
       adopt_jobs(table_);
     }
     renew_leases(table_);
@@ -99,24 +102,42 @@ class Launcher {
     if (background_) keeper_.ensure();
   }
 
-  // Needs the mutex. The keeper, or the next job, starts a new launcher.
-  void step_down_if_due() {
-    const bool idle = table_.jobs.empty() && requests_.size() == 0 && chores_.size() == 0;
-    if (!residence_.intact()) {
-      log_warning("launcher", "{} was emptied; handing over to a new launcher", kStateFolder);
-      std::this_thread::sleep_for(200ms);  // a removal that is under way would take the records
+  // A new launcher has taken the socket and waits, or else the keeper or the next job starts one.
+  [[noreturn]] void hand_over() {
+    log_warning("launcher", "{} was taken or removed; handing over to a new launcher",
+                kLauncherSocket);
+    // Lets requests end, and a removal that is under way, which would take the records.
+    std::this_thread::sleep_for(200ms);
+    const std::lock_guard lock(table_.mutex);
+    try {
       save_jobs(table_);
-      _exit(0);
+    } catch (const Error& error) {
+      log_error("launcher", "the jobs' records stay as they were: {}", error.what());
     }
-    if (idle && file_identity(program_) != program_identity_) {
-      log_info("launcher", "{} was replaced or removed; ending", program_);
-      _exit(0);
-    }
+    _exit(0);
+  }
+
+  // Needs the mutex. In the background, a replaced launcher stays until its successor has started.
+  void end_if_obsolete() {
+    if (!table_.jobs.empty() || requests_.size() > 0 || chores_.size() > 0) return;
+    const std::string installed = file_identity(program_);
+    if (installed == program_identity_ || (background_ && !installed.empty())) return;
+    log_info("launcher", "{} was replaced or removed; ending", program_);
+    _exit(0);
+  }
+
+  // A step in a PID namespace of its job's cannot do this.
+  void call_successor() {
+    if (!background_ || file_identity(program_) == program_identity_) return;
+    if (!next_successor_.passed()) return;
+    next_successor_ = kSuccessorInterval;
+    replace_other_launcher(program_);
   }
 
   // What may take long, and so must not delay a heartbeat.
   void do_chores() {
     try {
+      call_successor();
       end_abandoned(table_);
       repeat_stops(table_);
       const std::lock_guard lock(table_.mutex);
@@ -142,6 +163,7 @@ class Launcher {
   ThreadGroup chores_;
   std::map<uid_t, User> users_;
   Deadline housekeeping_ = 0s;
+  Deadline next_successor_ = 0s;
 };
 
 }  // namespace
@@ -157,7 +179,8 @@ void run_launcher(bool background) {
   umask(022);
   (void)signal(SIGPIPE, SIG_IGN);
   raise_soft_limit(RLIMIT_NOFILE);
-  std::optional<Residence> residence = Residence::claim(kStateFolder, "launcher");
+  std::optional<Residence> residence =
+      Residence::claim(kStateFolder, "launcher", Residence::Predecessor::leaves);
   if (!residence) return;
   make_folders(kJobsFolder, 0755);
   Launcher launcher(std::move(*residence), background);

@@ -81,14 +81,21 @@ void refresh(JobTable& table, const std::function<bool(const Job&)>& chosen) {
 
 std::string untold_trouble(JobTable& table, uint32_t job, const std::string& folder) {
   const Deadline slow = kRefreshTime;
-  refresh(table, [&](const Job& one) { return one.id == job && one.trouble_check.passed(); });
+  refresh(table, [&](const Job& one) {
+    if (one.id != job || !one.trouble_check.passed()) return false;
+    // A start asks the agent already, and the task may have been cancelled as it waited for that.
+    const std::shared_ptr<HeldInstance> instance = find_instance(one, folder);
+    return instance && instance->phase != HeldInstance::Phase::starting &&
+           !instance->node.dpus.empty();
+  });
   const std::lock_guard lock(table.mutex);
   const std::shared_ptr<Job> held = table.find(job);
   if (!held) return "";
   // Each failed task may ask in turn, and a step that takes too long to end drains its node.
   if (slow.passed()) held->trouble_check = 60s;
   const std::shared_ptr<HeldInstance> instance = find_instance(*held, folder);
-  if (!instance) return "";
+  // Daemons that never served have failed no task but by their start, which has told why.
+  if (!instance || instance->node.dpus.empty()) return "";
   std::vector<std::string> troubles;
   for (Placement& placement : instance->placements) {
     if (placement.trouble.empty() || std::exchange(placement.trouble_told, true)) continue;

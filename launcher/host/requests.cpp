@@ -6,8 +6,11 @@
 #include "launcher/host/deferred.hpp"
 #include "launcher/host/job_end.hpp"
 #include "launcher/host/leases.hpp"
+#include "launcher/host/prolog.hpp"
 #include "launcher/host/status.hpp"
 #include "launcher/host/step_start.hpp"
+#include "launcher/host/task_watch.hpp"
+#include "launcher/protocol/resident.hpp"
 
 namespace dpuo::launcher {
 namespace {
@@ -59,6 +62,11 @@ void dispatch(JobTable& table, const Fd& connection, const Frame& request) {
       if (!trouble.empty()) throw Error(Errc::system, trouble);
       break;
     }
+    case WatchTask::kType:
+      watch_task(table, request.as<WatchTask>(), peer_of(connection).pid);
+      break;
+    case EndWatch::kType:
+      return answer(connection, end_watch(table, request.as<EndWatch>()));
     case Done::kType:
       break;
     default:
@@ -69,15 +77,6 @@ void dispatch(JobTable& table, const Fd& connection, const Frame& request) {
 }
 
 }  // namespace
-
-ucred peer_of(const Fd& connection) {
-  ucred peer{};
-  socklen_t size = sizeof peer;
-  if (getsockopt(connection.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) {
-    fail_errno("cannot tell who has connected");
-  }
-  return peer;
-}
 
 void serve_plugin(JobTable& table, const Fd& connection) {
   try {

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <sys/socket.h>
-
 #include "common/sys/fd.hpp"
 #include "launcher/host/job_table.hpp"
 #include "launcher/host/thread_group.hpp"
@@ -18,9 +16,6 @@ struct User {
   std::mutex refreshing;
   Clock::time_point refresh_began;
 };
-
-// The kernel gives the pid as this process's PID namespace numbers it.
-ucred peer_of(const Fd& connection);
 
 void serve_plugin(JobTable& table, const Fd& connection);
 void serve_user(JobTable& table, const Fd& connection, User& user);

@@ -5,7 +5,6 @@
 #include "launcher/host/deferred.hpp"
 #include "launcher/host/instance_start.hpp"
 #include "launcher/host/job_end.hpp"
-#include "launcher/host/slurm_state.hpp"
 
 namespace dpuo::launcher {
 namespace {
@@ -100,14 +99,6 @@ Daemons await_daemons(JobTable& table, const AwaitDaemons& request) {
   }
   await_start(table, lock, *instance);
   return {instance->node, instance->dpu_list};
-}
-
-void prepare_job(JobTable& table, Step step) {
-  // A step asks Slurm itself. A prolog does not, since a crash there would drain the node.
-  if (tell_needs(table, step).job_facts) ask_job_facts(step);
-  Decision decision;
-  begin_step(table, step, 0, [&](const Decision& made) { decision = made; });
-  if (decision.outcome == Outcome::start) await_daemons(table, {step.job, decision.folder});
 }
 
 }  // namespace dpuo::launcher

@@ -16,7 +16,4 @@ void begin_step(JobTable& table, Step step, pid_t sender,
 
 Daemons await_daemons(JobTable& table, const AwaitDaemons& request);
 
-// All three, for a prolog.
-void prepare_job(JobTable& table, Step step);
-
 }  // namespace dpuo::launcher

@@ -2,6 +2,7 @@
 
 #include "common/wire/message.hpp"
 #include "config/job/node_setup.hpp"
+#include "launcher/protocol/job_folder.hpp"
 
 // What the plugin asks of the launcher, one request a connection. Any can be repeated, and any can
 // be answered by a Failure. A step's start is:
@@ -102,6 +103,10 @@ struct Daemons {
   void fields(auto& io) { io(node, dpu_list); }
 };
 
+// How long a prolog or an epilog waits for its answer: well under Slurm's BatchStartTimeout. The
+// launcher carries on after it.
+inline constexpr std::chrono::seconds kScriptPatience{5};
+
 // The prolog's whole start, in which the launcher asks Slurm itself. The answer is Done.
 struct PrepareJob {
   static constexpr uint16_t kType = 114;
@@ -133,9 +138,27 @@ struct CheckDaemons {
   void fields(auto& io) { io(job, folder); }
 };
 
-// It exists for as long as the launcher holds the job.
-inline std::string job_folder(uint32_t job) {
-  return std::string(kJobsFolder) + "/" + std::to_string(job);
-}
+// From a step's first task, before it runs its program: look out for an MPI program without the
+// interposer among the sender and its descendants. The answer is Done.
+struct WatchTask {
+  static constexpr uint16_t kType = 116;
+  uint32_t job = 0;
+  uint32_t step = 0;
+  void fields(auto& io) { io(job, step); }
+};
+
+// When that task has ended. The answer is Notice.
+struct EndWatch {
+  static constexpr uint16_t kType = 117;
+  uint32_t job = 0;
+  uint32_t step = 0;
+  void fields(auto& io) { io(job, step); }
+};
+
+struct Notice {
+  static constexpr uint16_t kType = 118;
+  std::string text;  // for the user; empty if there is nothing to tell
+  void fields(auto& io) { io(text); }
+};
 
 }  // namespace dpuo::launcher

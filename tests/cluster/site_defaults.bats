@@ -91,3 +91,14 @@ messages_on_dpus() {
   assert_lines 2 'advise'
   refute_output p2p
 }
+
+@test "a job that never asked outlives its DPU, after one warning" {
+  job=$(submit -N2 --wrap 'srun --mpi=pmix probe.openmpi fresh seconds=120 until=enough')
+  wait_until 60 grep -q running "$SHARE/$job.out"
+  signal KILL node2-bf dpu-offload-daemon
+  wait_until 60 grep -q warning "$SHARE/$job.out"
+  touch "$SHARE/enough"
+  finish "$job"
+  assert_ranks 2
+  assert_lines 1 '^dpu-offload: warning: the hosts do all communication from here on: .*node2-bf'
+}

@@ -14,9 +14,10 @@ void dpuo::fuzz::run(std::string_view input) {
   frames.append(input);
   while (const auto frame = frames.next()) {
     check_codec_of<Failure, AskNeeds, Needs, BeginStep, Decision, AwaitDaemons, Daemons, PrepareJob,
-                   StopDaemons, EndJob, CheckDaemons, NodeSetup, Envelope, AgentQuery, AgentInfo,
-                   StartInstance, StopInstance, Renew, InstanceReport, Reports, DaemonSetup,
-                   DaemonReady, DaemonCounters, Profile>(*frame);
+                   StopDaemons, EndJob, CheckDaemons, WatchTask, EndWatch, Notice, NodeSetup,
+                   Envelope, AgentQuery, AgentInfo, StartInstance, StopInstance, Renew,
+                   InstanceReport, Reports, DaemonSetup, DaemonReady, DaemonCounters, Profile>(
+        *frame);
     if (frame->type == StartInstance::kType) check_start(frame->as<StartInstance>(), config);
   }
 }

@@ -21,12 +21,15 @@ struct Loader {
   Announcement announcement;
 };
 
-// The back end's exports. This one comes first, and returns null or why it cannot offload.
-inline constexpr const char* kPrepareSymbol = "dpuo_mpi_prepare_v1";
+// The back end's exports. Raise their number with kInterposerVersion: a process that starts before
+// an upgrade loads its back end after it, and has no gates for that one's new hooks.
+
+// This one comes first, and returns null or why it cannot offload.
+inline constexpr const char* kPrepareSymbol = "dpuo_mpi_prepare_v3";
 using PrepareFunction = const char*();
 
 // Collective over MPI_COMM_WORLD, right after the MPI's own start.
-inline constexpr const char* kStartSymbol = "dpuo_mpi_start_v1";
+inline constexpr const char* kStartSymbol = "dpuo_mpi_start_v3";
 using StartFunction = void(const Loader*);
 
 }  // namespace dpuo::mpi

@@ -100,9 +100,13 @@ StartFunction* load_back_end(const LoadedObject& mpi) {
   std::snprintf(std::strrchr(path, '/') + 1, NAME_MAX, "%s", name);
   dlopen(mpi.path(), RTLD_LAZY | RTLD_NOLOAD);  // never closed, since the back end is not
   void* handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-  void* prepare = handle == nullptr ? nullptr : dlsym(handle, kPrepareSymbol);
-  if (prepare == nullptr) {
+  if (handle == nullptr) {
     refuse("cannot load %s", dlerror());
+    return nullptr;
+  }
+  void* prepare = dlsym(handle, kPrepareSymbol);
+  if (prepare == nullptr) {
+    refuse("another release was installed after this process had started");
     return nullptr;
   }
   // Again, for a process in which we do not hear of new libraries.

@@ -10,7 +10,7 @@
 
 namespace dpuo::mpi {
 
-extern "C" __attribute__((visibility("default"))) const char* dpuo_mpi_prepare_v1() {
+extern "C" __attribute__((visibility("default"))) const char* dpuo_mpi_prepare_v3() {
   // An error handler of the program may throw through a hook. Our own copy of the unwinder then
   // takes part, and it sets up its tables only when it starts a walk itself.
   _Unwind_Backtrace([](_Unwind_Context*, void*) { return _URC_END_OF_STACK; }, nullptr);

@@ -11,6 +11,7 @@
 
 #include "client/mpi/core/host.hpp"
 #include "client/mpi/startup/peers.hpp"
+#include "common/protocol/handshake.hpp"
 #include "common/sys/deadline.hpp"
 #include "common/sys/log.hpp"
 #include "common/sys/version.hpp"
@@ -93,10 +94,12 @@ std::string describe_absence(Peers& peers, int rank) {
   const std::string who = sformat("{}rank {}", node.empty() ? "" : node + ": ", rank);
   for (int version = 1; version <= kInterposerVersion + 1; ++version) {
     if (version == kInterposerVersion || !peers.runs_version(rank, version)) continue;
+    static_assert(kInterposerVersion == kDataProtocol);
     return sformat(
-        "{} runs version {} of the MPI interposer, and others version {} (release {}). Ask an "
-        "administrator to finish the upgrade.",
-        who, version, kInterposerVersion, release_version());
+        "{} runs version {} of the MPI interposer, and others version {} ({} and release {}). Ask "
+        "an administrator to finish the upgrade.",
+        who, version, kInterposerVersion, release_of_protocol(static_cast<uint16_t>(version)),
+        release_version());
   }
   return sformat(
       "{} runs without the MPI interposer. Ask an administrator whether the node has the "

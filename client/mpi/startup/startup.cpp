@@ -166,7 +166,7 @@ void start(const Loader& loader, const Options& options) {
 
 }  // namespace
 
-extern "C" __attribute__((visibility("default"))) void dpuo_mpi_start_v1(const Loader* loader) {
+extern "C" __attribute__((visibility("default"))) void dpuo_mpi_start_v3(const Loader* loader) {
   try {
     const std::optional<Options> options = rank_options();
     if (options && !options->off && options->mpi) start(*loader, *options);
