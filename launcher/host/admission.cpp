@@ -71,7 +71,8 @@ std::shared_ptr<HeldInstance> admit_instance(const JobTable& table, Job& job, co
                                                               .service = plan.service->name,
                                                               .secret = random_bytes(kKeyBytes),
                                                               .origin = settled(step, plan)});
-  instance->provisional = step.caller == Caller::prolog && plan.options.procs == kAutoProcs;
+  instance->provisional =
+      step.caller == Caller::prolog && step.asked && plan.options.procs == kAutoProcs;
   if (plan.step_owned || job.probe) {
     const auto owner = process_info(sender);
     if (!owner) fail(Errc::closed, "the step has ended");

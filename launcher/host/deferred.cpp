@@ -28,8 +28,10 @@ std::pair<std::shared_ptr<Job>, Step> find_deferred(JobTable& table, const std::
 }  // namespace
 
 bool defer(Job& job, const Step& step, const Plan& plan) {
-  if (job.deferred.contains(plan.name)) return true;
-  if (job.instances.contains(plan.name)) return false;
+  const auto earlier = job.deferred.find(plan.name);
+  if (job.instances.contains(plan.name)) return earlier != job.deferred.end();
+  // A step takes the prolog's place, since it knows the node's ranks.
+  if (earlier != job.deferred.end() && earlier->second.caller != Caller::prolog) return true;
   const Step kept = settled(step, plan);
   save_deferred(job, plan.name, kept);
   job.deferred[plan.name] = kept;

@@ -145,7 +145,6 @@ void start_instance(JobTable& table, Job& job, HeldInstance& instance, const Sit
     Start(table, job, instance, site, plan).run();
   } catch (const std::exception& error) {
     failure = failure_of(error);
-    log_warning("job", "job {}: {}", job.id, error.what());
   }
   std::unique_lock lock(table.mutex);
   const bool ended = instance.phase == Phase::ended;
@@ -162,6 +161,7 @@ void start_instance(JobTable& table, Job& job, HeldInstance& instance, const Sit
   }
   instance.phase = failure ? Phase::failed : Phase::ready;
   if (failure) {
+    log_warning("job", "job {}: {}", job.id, failure->message);
     instance.failure = *failure;
     job.failures = std::max(job.failures, 1U);
   }

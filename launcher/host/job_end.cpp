@@ -141,10 +141,7 @@ void settle_provisional(JobTable& table, uint32_t id, const std::string& name, b
   std::unique_lock lock(table.mutex);
   const std::shared_ptr<Job> job = table.find(id);
   if (!job || !job->instances.contains(name)) return;
-  HeldInstance& instance = *job->instances.at(name);
-  // A DPU that is slow to start one process is not asked to do it all again.
-  const bool is_ready = instance.phase == HeldInstance::Phase::ready;
-  if (!std::exchange(instance.provisional, false) || will_do || !is_ready) return;
+  if (!std::exchange(job->instances.at(name)->provisional, false) || will_do) return;
   const Instances instances =
       withdraw(table, *job, [&](const HeldInstance& one) { return one.name == name; });
   lock.unlock();

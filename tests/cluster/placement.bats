@@ -31,8 +31,8 @@ load helpers
   assert_output "^node2-bf2: card 2 of 2, at '0000:3b:00.0'$"
 }
 
-@test "procs=auto follows the node's ranks and the DPU's free cores" {
-  DEFAULT_FENCE=1 cluster_up --site 'defaults.procs = "auto"' --site 'policy.max_procs = 2'
+@test "by default the processes follow the node's ranks and the DPU's free cores" {
+  DEFAULT_FENCE=1 cluster_up --site 'policy.max_procs = 2' --slurm-conf PrologFlags=Alloc
   cores=$(on node1-bf hwloc-calc --number-of core "$(on node1-bf hwloc-bind --get)")
   processes=$((cores > 1 ? 2 : 1))
   ports_used() { user srun -N1 -w node1 "-n$1" --dpu-offload printenv DPU_OFFLOAD_SERVER_PORT | sort -u | wc -l; }
@@ -46,13 +46,25 @@ load helpers
   wait_until 30 has_daemons node1-bf 0
 
   job=$(submit -N2 --ntasks-per-node=4 --dpu-offload=when=always --wrap \
-    'srun --mpi=pmix mpi_cases.openmpi many_float_sums && ./gate sized')
+    './gate early && srun --mpi=pmix mpi_cases.openmpi many_float_sums && ./gate sized')
+  reach early
+  wait_until 30 has_daemons node2-bf 1 # the prolog's
+  release early
   reach sized
   for dpu in node1-bf node2-bf; do has_daemons "$dpu" "$processes"; done
   assert_equal "$(ports_used 4)" $((cores > 3 ? 2 : 1))
   release sized
   finish "$job"
   assert_output '^many_float_sums: ok on 8 ranks$'
+  wait_until 30 job_is_accounted "$job"
+  assert_equal "$(job_records "$job" | jq .failures | xargs)" '0 0'
+
+  for node in node1 node2; do edit $node /etc/slurm/plugstack.conf 's/$/ default=on/'; done
+  job=$(submit -N2 --ntasks-per-node=4 --wrap 'srun --mpi=pmix probe.openmpi && ./gate unasked')
+  reach unasked
+  for dpu in node1-bf node2-bf; do has_daemons "$dpu" "$processes"; done
+  release unasked
+  finish "$job"
 }
 
 @test "an allocation holds the DPUs as Slurm nodes too" {
