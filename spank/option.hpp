@@ -5,6 +5,9 @@
 // The --dpu-offload option, on its way from the user to the prolog and the steps.
 namespace dpuo::spank {
 
+// In a step that asks: its allocation's tasks on each node, as "4(x2),3".
+inline constexpr const char* kJobTasksVariable = "SLURM_DPU_OFFLOAD_JOB_TASKS";
+
 void register_option(const Call& call);
 
 // In srun, sbatch and salloc: checks the value and passes it on. The command line wins over

@@ -61,8 +61,8 @@ uint32_t ranks_on_node(const Call& call, Caller caller) {
   };
   if (caller == Caller::batch_step) return first_number("SLURM_TASKS_PER_NODE");
   if (caller == Caller::mpirun_step) return 0;
-  return std::max(call.item<uint32_t>(S_JOB_LOCAL_TASK_COUNT),
-                  first_number("SLURM_NTASKS_PER_NODE"));
+  return std::max({call.item<uint32_t>(S_JOB_LOCAL_TASK_COUNT),
+                   first_number("SLURM_NTASKS_PER_NODE"), first_number(kJobTasksVariable)});
 }
 
 launcher::Decision announce(launcher::Step own) {

@@ -140,9 +140,18 @@ std::optional<Allocation> find_allocation(const void* address) {
   return Allocation{context, device, managed != 0, address, id};
 }
 
+std::optional<Allocation> find_allocation(const void* address, size_t bytes) {
+  std::optional<Allocation> first = find_allocation(address);
+  if (first && bytes > 1) {
+    const auto last = find_allocation(static_cast<const char*>(address) + bytes - 1);
+    first->has_more = !last || last->id != first->id;
+  }
+  return first;
+}
+
 void await_copies(const Allocation& allocation) {
   static auto& synchronous = *new Synchronous;  // a program may call MPI from an exit handler
-  if (synchronous.has(allocation.id)) return;
+  if (!allocation.has_more && synchronous.has(allocation.id)) return;
   const InContext in_context(allocation);
   // The attribute covers only later copies, and memory of the virtual-memory calls refuses it.
   const unsigned on = 1;

@@ -16,11 +16,14 @@ struct Allocation {
   int device;
   bool managed;
   const void* address;
-  uint64_t id;  // never used again
+  uint64_t id;            // never used again
+  bool has_more = false;  // the buffer goes on in another allocation
 };
 
-// Nothing for host memory.
+// Of the first byte; nothing for host memory.
 std::optional<Allocation> find_allocation(const void* address);
+// The same, for a buffer that lies within `bytes` from there.
+std::optional<Allocation> find_allocation(const void* address, size_t bytes);
 
 // A cudaMemcpy() may return before its bytes have landed. This returns once those to or from the
 // allocation have. Call it in the program's thread, as it hands the buffer over.

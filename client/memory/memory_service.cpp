@@ -93,8 +93,12 @@ void MemoryService::answer(const ucx::Arrival& request) {
 
 Exposed MemoryService::expose(const void* address, uint64_t bytes, Access access) const {
   if (bytes == 0) return {};
-  if (const auto device = cuda::is_loaded() ? cuda::find_allocation(address) : std::nullopt) {
+  if (const auto device =
+          cuda::is_loaded() ? cuda::find_allocation(address, bytes) : std::nullopt) {
     return expose_device(*device, bytes, access);
+  }
+  if (has_cache_ && ucx::unmapping_reports_have_ended() && is_readable(address)) {
+    return {{reinterpret_cast<uintptr_t>(address), bytes}};
   }
   const auto ceiling = path_ == MemoryPath::rdma ? pin_ceiling() : std::nullopt;
   if (!ceiling) return try_to_register(address, bytes, access);

@@ -2,6 +2,7 @@
 
 #include <ifaddrs.h>
 #include <netdb.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -38,12 +39,25 @@ std::string bluefield_of(const std::string& device) {
   return without_function(target.substr(target.rfind('/') + 1));
 }
 
+// A container can show a device in sysfs and lack its node.
+std::set<std::string> devices_with_nodes(const std::string& sysfs, const std::string& nodes) {
+  std::set<std::string> devices;
+  for (const std::string& node : list_folder(nodes)) {
+    if (access(sformat("{}/{}", nodes, node).c_str(), R_OK | W_OK) != 0) continue;
+    devices.insert(attribute(sformat("{}/class/infiniband_verbs/{}/ibdev", sysfs, node)));
+  }
+  return devices;
+}
+
 }  // namespace
 
-std::vector<Port> find_ports(const std::string& sysfs) {
+std::vector<Port> find_ports(const std::string& sysfs, const std::string& nodes) {
+  const std::set<std::string> openable = devices_with_nodes(sysfs, nodes);
   std::vector<Port> ports;
   for (const std::string& name : list_folder(sysfs + "/class/infiniband")) {
     const std::string folder = sformat("{}/class/infiniband/{}", sysfs, name);
+    // UCX drives no other type, such as iWARP.
+    if (!openable.contains(name) || !attribute(folder + "/node_type").ends_with(" CA")) continue;
     for (const std::string& number : list_folder(folder + "/ports")) {
       const std::string port = sformat("{}/ports/{}", folder, number);
       if (!attribute(port + "/state").ends_with(" ACTIVE")) continue;

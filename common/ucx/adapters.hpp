@@ -14,7 +14,8 @@ struct Port {
 };
 
 // In the order of their names, in the network namespace that mounted `sysfs`.
-std::vector<Port> find_ports(const std::string& sysfs = "/sys");
+std::vector<Port> find_ports(const std::string& sysfs = "/sys",
+                             const std::string& nodes = "/dev/infiniband");
 
 // Which of a host's DPUs serves a rank.
 struct OwnDpu {

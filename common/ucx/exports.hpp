@@ -32,8 +32,10 @@ static_assert(offsetof(ImportParams, exported_buffer) ==
 #endif
 
 // With the headers of 1.12, a transfer cannot name an import.
+inline constexpr bool kCanNameImports = UCP_API_MINOR > 12;
+
 inline bool has_exports() {
-  return UCP_API_VERSION >= UCP_VERSION(1, 13) && minor_version() >= 15;
+  return kCanNameImports && minor_version() >= 15;
 }
 
 }  // namespace dpuo::ucx

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <link.h>
 
+#include <atomic>
 #include <mutex>
 #include <string>
 #include <string_view>
@@ -29,19 +30,25 @@ Subscribers& subscribers() {
   return instance;
 }
 
-// By its file's name, since Python's wheels rename the library. The private copy's path ends in a
+// By its file's name, since Python's wheels rename libraries. The private copy's path ends in a
 // number. The handle stays open.
-void* open_programs_libucm() {
-  std::string found;
-  const auto look = [](dl_phdr_info* info, size_t /*size*/, void* result) {
+void* open_programs_library(std::string_view stem) {
+  struct Search {
+    std::string_view stem;
+    std::string found;
+  } search{stem, ""};
+  const auto look = [](dl_phdr_info* info, size_t /*size*/, void* data) {
+    auto& wanted = *static_cast<Search*>(data);
     const std::string_view path = info->dlpi_name;
-    const std::string_view name = path.substr(path.rfind('/') + 1);
-    if (!name.starts_with("libucm.so") && !name.starts_with("libucm-")) return 0;
-    *static_cast<std::string*>(result) = path;
+    std::string_view name = path.substr(path.rfind('/') + 1);
+    if (!name.starts_with(wanted.stem)) return 0;
+    name.remove_prefix(wanted.stem.size());
+    if (!name.starts_with(".so") && !name.starts_with('-')) return 0;
+    wanted.found = path;
     return 1;
   };
-  dl_iterate_phdr(look, &found);
-  return found.empty() ? nullptr : dlopen(found.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+  dl_iterate_phdr(look, &search);
+  return search.found.empty() ? nullptr : dlopen(search.found.c_str(), RTLD_LAZY | RTLD_NOLOAD);
 }
 
 struct Libucm {
@@ -51,7 +58,7 @@ struct Libucm {
 
 // Both are null unless it will serve. Without RDMA, hooks would only take 20 ms to install.
 Libucm programs_libucm() {
-  void* library = has_rdma_device() ? open_programs_libucm() : nullptr;
+  void* library = has_rdma_device() ? open_programs_library("libucm") : nullptr;
   if (library == nullptr) return {};
 #define DPUO_FIND(name) reinterpret_cast<decltype(&(name))>(dlsym(library, #name))
   const Libucm libucm{DPUO_FIND(ucm_set_event_handler), DPUO_FIND(ucm_unset_event_handler)};
@@ -66,6 +73,19 @@ Libucm programs_libucm() {
 
 bool program_reports_unmapping() {
   return programs_libucm().set != nullptr;
+}
+
+bool unmapping_reports_have_ended() {
+  static std::atomic<void*> mpi{nullptr};
+  if (mpi == nullptr) mpi = open_programs_library("libmpi");
+  if (mpi == nullptr) return false;
+  static auto* const finalized =
+      dlsym(mpi, "ompi_mpi_comm_world") == nullptr
+          ? nullptr
+          : reinterpret_cast<int (*)(int*)>(dlsym(mpi, "PMPI_Finalized"));
+  int has_ended = 0;
+  if (finalized != nullptr) finalized(&has_ended);
+  return has_ended != 0;
 }
 
 ucs_status_t subscribe(int events, int priority, ucm_event_callback_t callback, void* arg) {

@@ -10,7 +10,7 @@ namespace dpuo {
 
 inline constexpr size_t kMaxOptionBytes = 512;
 inline constexpr uint32_t kMaxProcs = 64;
-inline constexpr uint32_t kAutoProcs = 0;  // one for each rank, as far as the DPU has free cores
+inline constexpr uint32_t kAutoProcs = 0;  // one for each rank, as far as the DPU has cores
 inline constexpr uint64_t kDefaultMinSize = uint64_t{64} << 10;
 
 enum class Mode : uint8_t { require, prefer };

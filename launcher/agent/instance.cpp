@@ -27,7 +27,8 @@ Instance::~Instance() {
 
 void Instance::launch(const StartInstance& start) {
   start_ = start;
-  if (start.only_free_cores) start_.procs = std::clamp(machine_.cores.unused(), 1U, start.procs);
+  // Not the free ones: the count decides how sums round, so other jobs must have no say in it.
+  if (start.within_cores) start_.procs = std::min<uint32_t>(start.procs, machine_.cores.size());
   account_ = machine_.accounts.take({start.uid, start.gid});
   failure_.clear();
   log_.forget_last_lines();

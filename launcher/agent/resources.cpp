@@ -43,10 +43,6 @@ Cores::Cores() {
   if (cores_.empty()) fail(Errc::system, "hwloc finds no core that the agent may use");
 }
 
-uint32_t Cores::unused() const {
-  return static_cast<uint32_t>(std::ranges::count(cores_, 0, &Core::users));
-}
-
 std::shared_ptr<const cpu_set_t> Cores::take(size_t count) {
   // From the last core down, since the system favours the first for its own work.
   std::vector<Core*> chosen;

@@ -38,7 +38,6 @@ class Cores {
   // The CPUs of the `count` least used cores.
   std::shared_ptr<const cpu_set_t> take(size_t count);
   [[nodiscard]] size_t size() const { return cores_.size(); }
-  [[nodiscard]] uint32_t unused() const;
 
  private:
   struct Core {

@@ -28,10 +28,8 @@ std::pair<std::shared_ptr<Job>, Step> find_deferred(JobTable& table, const std::
 }  // namespace
 
 bool defer(Job& job, const Step& step, const Plan& plan) {
-  const auto earlier = job.deferred.find(plan.name);
-  if (job.instances.contains(plan.name)) return earlier != job.deferred.end();
-  // A step takes the prolog's place, since it knows the node's ranks.
-  if (earlier != job.deferred.end() && earlier->second.caller != Caller::prolog) return true;
+  if (job.instances.contains(plan.name)) return job.deferred.contains(plan.name);
+  // Each step takes the last one's place, so the first to call MPI_Init sizes the daemons.
   const Step kept = settled(step, plan);
   save_deferred(job, plan.name, kept);
   job.deferred[plan.name] = kept;

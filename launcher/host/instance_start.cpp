@@ -54,7 +54,7 @@ class Start {
                           .procs = plan_.procs,
                           .timeout_s = time_to_be_ready(site_.config, plan_),
                           .service = *plan_.service,
-                          .only_free_cores = plan_.options.procs == kAutoProcs};
+                          .within_cores = plan_.options.procs == kAutoProcs};
     if (plan_.service->kind == ServiceKind::builtin) {
       request.secret = instance_.secret;
     } else {

@@ -42,16 +42,17 @@ struct HeldInstance {
   NodeSetup node;  // as last published to the ranks; without DPUs before that
   std::string endpoint_file;
   std::string dpu_list;
-  Step origin;  // the step that made it, for a later launcher to check the daemons by
+  Step origin;               // the step that made it, for a later launcher to check the daemons by
+  bool provisional = false;  // the prolog has started it, and no step has come since
   void fields(auto& io) {
     io(name, service, secret, owner_pid, owner_started, placements, node, endpoint_file, dpu_list);
     io.appended(origin);
+    io.appended(provisional);
   }
 
   // Not on disk:
   enum class Phase { unchecked, starting, ready, failed, ended };
   Phase phase = Phase::unchecked;
-  bool provisional = false;  // the prolog has started it, and no step has come since
   Failure failure;
   Deadline slow_from = std::chrono::seconds(0);  // when its last start became a slow one
 };

@@ -13,7 +13,6 @@ namespace dpuo::launcher {
 namespace {
 
 using namespace std::chrono_literals;
-using Instances = std::vector<std::shared_ptr<HeldInstance>>;
 
 // The epilog waits for this, and the node for the epilog. The agent kills after 1 s.
 constexpr auto kStopTime = 2500ms;
@@ -37,18 +36,6 @@ Instances withdraw(JobTable& table, Job& job,
   });
   table.changed.notify_all();
   return taken;
-}
-
-void stop_and_count(JobTable& table, Job& job, const Instances& instances) {
-  in_parallel(instances.size(), [&](size_t i) { stop_daemons(table, job, *instances[i]); });
-  const std::lock_guard lock(table.mutex);
-  for (const auto& instance : instances) {
-    add_once(job.services, instance->service);
-    for (const Placement& placement : instance->placements) {
-      add_once(job.dpus, placement.agent.dpu);
-      job.usage += placement.usage();
-    }
-  }
 }
 
 bool owner_died(const HeldInstance& instance) {
@@ -79,6 +66,18 @@ void stop_daemons(JobTable& table, Job& job, HeldInstance& instance) {
       table.owed_stops.insert({placement.id, {placement.agent}});
     }
   });
+}
+
+void stop_and_count(JobTable& table, Job& job, const Instances& instances) {
+  in_parallel(instances.size(), [&](size_t i) { stop_daemons(table, job, *instances[i]); });
+  const std::lock_guard lock(table.mutex);
+  for (const auto& instance : instances) {
+    add_once(job.services, instance->service);
+    for (const Placement& placement : instance->placements) {
+      add_once(job.dpus, placement.agent.dpu);
+      job.usage += placement.usage();
+    }
+  }
 }
 
 void repeat_stops(JobTable& table) {
@@ -137,15 +136,13 @@ void end_instance(JobTable& table, uint32_t id, const std::string& folder) {
   if (!job->ended) save_job(*job);
 }
 
-void settle_provisional(JobTable& table, uint32_t id, const std::string& name, bool will_do) {
-  std::unique_lock lock(table.mutex);
-  const std::shared_ptr<Job> job = table.find(id);
-  if (!job || !job->instances.contains(name)) return;
-  if (!std::exchange(job->instances.at(name)->provisional, false) || will_do) return;
-  const Instances instances =
-      withdraw(table, *job, [&](const HeldInstance& one) { return one.name == name; });
-  lock.unlock();
-  stop_and_count(table, *job, instances);
+Instances settle_provisional(JobTable& table, Job& job, const std::string& name, bool will_do) {
+  const auto entry = job.instances.find(name);
+  if (entry == job.instances.end() || !std::exchange(entry->second->provisional, false)) return {};
+  if (!will_do)
+    return withdraw(table, job, [&](const HeldInstance& one) { return one.name == name; });
+  save_instance(job, *entry->second);
+  return {};
 }
 
 void end_abandoned(JobTable& table) {

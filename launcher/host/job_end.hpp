@@ -21,7 +21,11 @@ void repeat_stops(JobTable& table);
 // died, and the jobs that Slurm no longer runs.
 void end_abandoned(JobTable& table);
 
-// Before a step takes the instance of this name: ends it if it is provisional, unless it `will_do`.
-void settle_provisional(JobTable& table, uint32_t id, const std::string& name, bool will_do);
+using Instances = std::vector<std::shared_ptr<HeldInstance>>;
+
+// This one needs the mutex. Before a step takes the instance of this name: takes it out of the job
+// if it is provisional, unless it `will_do`. The caller passes the result to stop_and_count().
+Instances settle_provisional(JobTable& table, Job& job, const std::string& name, bool will_do);
+void stop_and_count(JobTable& table, Job& job, const Instances& instances);
 
 }  // namespace dpuo::launcher

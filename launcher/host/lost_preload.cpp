@@ -100,15 +100,22 @@ bool maps_an_mpi(std::string_view line) {
          name.starts_with("libmpi-") || name.starts_with("libmpich");
 }
 
+bool maps_shared_memory(std::string_view line) {
+  return line.find(" rw-s ") != std::string_view::npos &&
+         line.find("/dev/shm/sem.") == std::string_view::npos;
+}
+
 bool runs_mpi_alone(pid_t pid) {
   const std::string maps = proc_file(pid, "maps");
   const auto has = [&](const char* text) { return maps.find(text) != std::string::npos; };
   // The stack comes last, so without it the process has ended while we read.
   if (!has("[stack]") || has("/libdpu_offload_preload.so")) return false;
-  if (std::ranges::none_of(split(maps, '\n'), maps_an_mpi)) return false;
+  const std::vector<std::string_view> lines = split(maps, '\n');
+  if (std::ranges::none_of(lines, maps_an_mpi)) return false;
   // Many programs load an MPI and never start it. The use of PMI's socket does not show from
   // outside, so there we go by the shared memory that MPI_Init maps.
-  return is_connected_to_pmix(pid) || (initial_variable(pid, "PMI_RANK=") && has(" rw-s "));
+  return is_connected_to_pmix(pid) ||
+         (initial_variable(pid, "PMI_RANK=") && std::ranges::any_of(lines, maps_shared_memory));
 }
 
 // Empty if the process gives no reason to read its maps, as nearly all do.

@@ -40,9 +40,6 @@ void begin_step(JobTable& table, Step step, pid_t sender,
   end_namesake(table, step);
   recall_facts(table, step);
   const Plan plan = make_plan(site->config, step, host_name());
-  if (plan.outcome == Outcome::start && step.caller != Caller::prolog) {
-    settle_provisional(table, step.job, plan.name, /*will_do=*/plan.procs == 1);
-  }
   // Read for each step, since it is small and may change while the site config does not.
   const Profile profile = plan.outcome == Outcome::start ? site->config.load_profile() : Profile{};
   Decision decision{.outcome = plan.outcome,
@@ -68,6 +65,10 @@ void begin_step(JobTable& table, Step step, pid_t sender,
   decision.folder = instance_folder(*job, plan.name);
   if (!step.asked && defer(*job, step, plan)) return decide(Outcome::deferred);
 
+  Instances outgrown;
+  if (step.caller != Caller::prolog) {
+    outgrown = settle_provisional(table, *job, plan.name, /*will_do=*/plan.procs == 1);
+  }
   const std::shared_ptr<HeldInstance> instance =
       admit_instance(table, *job, step, site->config, plan, sender);
   stop_deferring(*job, plan.name);
@@ -75,6 +76,7 @@ void begin_step(JobTable& table, Step step, pid_t sender,
   // Each step checks the daemons once, and its tasks share the result.
   const bool own_turn = claim_start(*instance);
   decide(Outcome::start);
+  stop_and_count(table, *job, outgrown);
   if (own_turn) start_instance(table, *job, *instance, *site, plan);
 }
 

@@ -53,10 +53,10 @@ struct StartInstance {
   std::string endpoint_file;
   std::string dpu_list;
   uint32_t dpu_index = 0;
-  bool only_free_cores = false;  // fewer than `procs` rather than shared cores, but one at least
+  bool within_cores = false;  // fewer than `procs` if the DPU has fewer cores
   void fields(auto& io) {
     io(id, job, uid, gid, dpu, address, procs, timeout_s, secret, service, endpoint_file, dpu_list,
-       dpu_index, only_free_cores);
+       dpu_index, within_cores);
   }
 };
 

@@ -53,7 +53,8 @@ run_until_noticed() {
 @test "no word for a step that runs no MPI, even if it loads one" {
   script plain <<'END'
 sleep 0.3 &
-/usr/bin/python3 -c 'import ctypes, threading, time
+/usr/bin/python3 -c 'import ctypes, multiprocessing, threading, time
+lock = multiprocessing.Lock()
 ctypes.CDLL("libmpi.so.40")
 threading.Thread(target=time.sleep, args=(1,)).start()' || exit
 for _ in {1..10}; do ldd "$(command -v probe.mpich)" >/dev/null; done

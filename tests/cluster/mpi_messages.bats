@@ -142,6 +142,8 @@ assert_messages() { assert_offloaded "$(last_job)" $((2 * $1)) $((2 * $1 * $2 * 
     mpi_cases "-N2 --dpu-offload=when=always --export=ALL,CUDA_STAND_IN=$PREFIX/tests/bin/libcuda.so.1" 2 \
       device_after_copies
     assert_operations $((2 * 3 * 6)) $((2 * 3 * 6 * 128))
+    mpi_cases "-N2 --dpu-offload=when=always --export=ALL,CUDA_STAND_IN=$PREFIX/tests/bin/libcuda.so.1" 2 \
+      device_spread_after_copies
   }
   for_each_mpi check
 }

@@ -31,7 +31,7 @@ load helpers
   assert_output "^node2-bf2: card 2 of 2, at '0000:3b:00.0'$"
 }
 
-@test "by default the processes follow the node's ranks and the DPU's free cores" {
+@test "by default the processes follow the node's ranks and the DPU's cores, whatever else runs" {
   DEFAULT_FENCE=1 cluster_up --site 'policy.max_procs = 2' --slurm-conf PrologFlags=Alloc
   cores=$(on node1-bf hwloc-calc --number-of core "$(on node1-bf hwloc-bind --get)")
   processes=$((cores > 1 ? 2 : 1))
@@ -45,14 +45,15 @@ load helpers
   assert_equal "$(ports_used 4)" "$processes"
   wait_until 30 has_daemons node1-bf 0
 
-  job=$(submit -N2 --ntasks-per-node=4 --dpu-offload=when=always --wrap \
-    './gate early && srun --mpi=pmix mpi_cases.openmpi many_float_sums && ./gate sized')
+  job=$(submit -N2 -n8 --dpu-offload=when=always --wrap \
+    './gate early && srun -n2 --ntasks-per-node=1 true && srun --mpi=pmix mpi_cases.openmpi many_float_sums && ./gate sized')
   reach early
   wait_until 30 has_daemons node2-bf 1 # the prolog's
+  end_launcher node2
   release early
   reach sized
   for dpu in node1-bf node2-bf; do has_daemons "$dpu" "$processes"; done
-  assert_equal "$(ports_used 4)" $((cores > 3 ? 2 : 1))
+  assert_equal "$(ports_used 4)" "$processes"
   release sized
   finish "$job"
   assert_output '^many_float_sums: ok on 8 ranks$'

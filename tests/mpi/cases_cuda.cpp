@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include <algorithm>
+#include <array>
 #include <list>
 
 #include "tests/mpi/support.hpp"
@@ -126,6 +127,34 @@ MPI_CASE(device_after_copies) {
         EXPECT(std::count(data.contents, data.contents + count, round) == count);
     }
     if (rank_in() == 0) MPI_Request_free(&again);
+  }
+}
+
+// One datatype over two allocations. The stand-in's kinds of memory take turns, so each comes first
+// once.
+MPI_CASE(device_spread_after_copies) {
+  std::list<Ints> sources;
+  for (const int count : {16, 16, 16, kLarge, kLarge, kLarge}) {
+    std::array parts{on_device(count, 0), on_device(count, 0)};
+    std::ranges::sort(parts, {}, &Memory::address);
+    const std::array<MPI_Aint, 2> at{0,
+                                     (parts[1].address - parts[0].address) * MPI_Aint{sizeof(int)}};
+    MPI_Datatype both = MPI_DATATYPE_NULL;
+    MPI_Type_create_hindexed_block(2, count, at.data(), MPI_INT, &both);
+    MPI_Type_commit(&both);
+    for (int round = 1; round <= 3; ++round) {
+      Ints got(size_t{2} * count);
+      MPI_Request request = MPI_REQUEST_NULL;
+      if (rank_in() == 0) {
+        for (const Memory& part : parts) copy_to_device(part, sources.emplace_back(count, round));
+        MPI_Ibcast(parts[0].address, 1, both, 0, MPI_COMM_WORLD, &request);
+      } else {
+        MPI_Ibcast(got.data(), 2 * count, MPI_INT, 0, MPI_COMM_WORLD, &request);
+      }
+      wait(&request);
+      if (rank_in() != 0) EXPECT(got == Ints(got.size(), round));
+    }
+    MPI_Type_free(&both);
   }
 }
 

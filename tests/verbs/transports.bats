@@ -62,6 +62,11 @@ spied() {
   assert_output '2 ranks have no registration cache'
 }
 
+@test "no stale page moves once MPI_Finalize has ended Open MPI's hooks" {
+  run -0 user srun -N2 --mpi=pmix --dpu-offload=mpi=off outlives_mpi.openmpi
+  assert_lines 2 '^3 of 3 right, with a cache$'
+}
+
 @test "doctor tells of a missing cache" {
   edit node1 /etc/dpu-offload/site.toml '1a ucx.RCACHE_ENABLE = "n"'
   run -0 on node1 dpu-offload doctor --timeout 200

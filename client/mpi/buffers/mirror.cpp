@@ -12,10 +12,13 @@ Mirror::Mirror(const Region& region, const cuda::Allocation& allocation) : alloc
     return cuda::Run{address_at(region.base, offset), address_at(base_, offset), bytes};
   };
   for (const Piece& piece : region.pieces) {
-    if (region.is_read) read_.push_back(run(piece.low(), piece.high() - piece.low()));
-    if (!region.is_written) continue;
+    // One copy is faster than many, but what lies between two allocations may not exist.
+    const bool at_once = region.is_read && !allocation.has_more;
+    if (at_once) read_.push_back(run(piece.low(), piece.high() - piece.low()));
+    if (at_once && !region.is_written) continue;
     piece.type->map()->walk(piece.offset, 0, piece.bytes(), [&](int64_t offset, uint64_t bytes) {
-      written_.push_back(run(offset, bytes));
+      if (region.is_read && !at_once) read_.push_back(run(offset, bytes));
+      if (region.is_written) written_.push_back(run(offset, bytes));
     });
   }
 }

@@ -1,5 +1,7 @@
 #include "client/mpi/buffers/region.hpp"
 
+#include <algorithm>
+
 namespace dpuo::mpi {
 
 uint64_t Region::bytes() const {
@@ -10,7 +12,9 @@ uint64_t Region::bytes() const {
 
 std::optional<cuda::Allocation> device_allocation_of(const Region& region) {
   if (region.pieces.empty() || !cuda::is_loaded()) return std::nullopt;
-  return cuda::find_allocation(address_at(region.base, region.pieces.front().low()));
+  const int64_t low = std::ranges::min(region.pieces, {}, &Piece::low).low();
+  const int64_t high = std::ranges::max(region.pieces, {}, &Piece::high).high();
+  return cuda::find_allocation(address_at(region.base, low), high - low);
 }
 
 Region region_of(const Buffer& buffer, Datatypes& datatypes,

@@ -35,7 +35,7 @@ namespace dpuo::ucx {
 namespace {
 
 TEST(Import, DependsOnTheUcxThatIsLoaded) {
-  if (UCP_API_VERSION < UCP_VERSION(1, 13)) GTEST_SKIP() << "a transfer cannot name an import";
+  if (!kCanNameImports) GTEST_SKIP() << "a transfer cannot name an import";
   const Context context(Purpose{kTcp, {"lo"}});
   const std::string exported = "a handle";
   pretended_minor = 14;

@@ -7,7 +7,8 @@
 namespace dpuo::ucx {
 namespace {
 
-// A ConnectX, and two BlueFields with two functions each. One port has no cable.
+// A ConnectX, and two BlueFields with two functions each. One port has no cable, and UCX could open
+// neither of two further devices.
 std::vector<Port> two_bluefields() {
   const TemporaryFolder sysfs;
   const auto add = [&](const char* name, const char* pci, const char* model, const char* state,
@@ -17,6 +18,10 @@ std::vector<Port> two_bluefields() {
     sysfs.write(device + "/device", model);
     sysfs.write(sformat("{}/net/{}/mtu", device, interface), "1500\n");
     sysfs.write(sformat("class/infiniband/{}/ports/1/state", name), state);
+    sysfs.write(sformat("class/infiniband/{}/node_type", name),
+                name[0] == 'm' ? "1: CA\n" : "4: RNIC\n");
+    sysfs.write(sformat("class/infiniband_verbs/uverbs-{}/ibdev", name), sformat("{}\n", name));
+    sysfs.write(sformat("nodes/uverbs-{}", name), "");
     EXPECT_EQ(symlink(("../../../" + device).c_str(),
                       sformat("{}/class/infiniband/{}/device", sysfs.path(), name).c_str()),
               0);
@@ -26,7 +31,10 @@ std::vector<Port> two_bluefields() {
   add("mlx5_2", "0000:af:00.1", "0xa2dc\n", "1: DOWN\n", "ib2");
   add("mlx5_3", "0000:3b:00.0", "0xa2d6\n", "4: ACTIVE\n", "ib3");
   add("mlx5_4", "0000:3b:00.1", "0xa2d6\n", "4: ACTIVE\n", "ib4");
-  return find_ports(sysfs.path());
+  add("irdma0", "0000:5e:00.0", "0x1592\n", "4: ACTIVE\n", "eth0");
+  add("mlx5_5", "0000:d8:00.0", "0x101b\n", "4: ACTIVE\n", "eth0");
+  EXPECT_EQ(unlink((sysfs.path() + "/nodes/uverbs-mlx5_5").c_str()), 0);
+  return find_ports(sysfs.path(), sysfs.path() + "/nodes");
 }
 
 Circumstances with(const char* net_devices) {

@@ -96,7 +96,6 @@ TEST(Cores, AreSharedOnlyWhenAllAreTaken) {
   Cores cores;
   std::vector<std::shared_ptr<const cpu_set_t>> taken;
   for (size_t i = 0; i < cores.size(); ++i) {
-    EXPECT_EQ(cores.unused(), cores.size() - i);
     const auto next = cores.take(1);
     for (const auto& earlier : taken) EXPECT_FALSE(CPU_EQUAL(earlier.get(), next.get()));
     taken.push_back(next);
