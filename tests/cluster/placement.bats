@@ -49,7 +49,7 @@ load helpers
     './gate early && srun -n2 --ntasks-per-node=1 true && srun --mpi=pmix mpi_cases.openmpi many_float_sums && ./gate sized')
   reach early
   wait_until 30 has_daemons node2-bf 1 # the prolog's
-  end_launcher node2
+  on login kill -KILL "$(launcher_pid node2)"
   release early
   reach sized
   for dpu in node1-bf node2-bf; do has_daemons "$dpu" "$processes"; done

@@ -9,11 +9,11 @@ setup_file() {
 }
 
 @test "Arm DPUs run an all-to-all and reductions through srun" {
-  job=$(submit -N2 --ntasks-per-node=2 --dpu-offload --wrap 'srun --mpi=pmix probe.openmpi &&
+  job=$(submit -N2 --ntasks-per-node=2 --dpu-offload=procs=2 --wrap 'srun --mpi=pmix probe.openmpi &&
     srun --mpi=pmi2 churn.mpich 2 2 262144 && ./gate arm')
   reach arm
   run -0 sandbox ps node1-bf
-  assert_lines 2 'qemu-aarch64.*/dpu-offload-(agent|daemon)'
+  assert_lines 3 'qemu-aarch64.*/dpu-offload-(agent|daemon)'
   release arm
   finish "$job"
   assert_ranks 4

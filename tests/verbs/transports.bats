@@ -11,8 +11,10 @@ setup_file() {
     --agent 'ucx.NET_DEVICES = "all"'
 }
 
-# listeners NODE PROGRAM
-listeners() { on "$1" ss --no-header --listening --tcp --processes | grep -c "\"${2:0:15}\"" || true; }
+# listeners NODE PROGRAM: without the one that a rank inherits from Slurm.
+listeners() {
+  on "$1" ss --no-header --listening --tcp --processes | grep -v slurmstepd | grep -c "\"${2:0:15}\"" || true
+}
 
 # queue_pairs NODE: those that have a connection.
 queue_pairs() { on "$1" rdma resource show qp link rxe0/1 type RC | wc -l; }
@@ -25,14 +27,14 @@ spied() {
   assert_lines $(($# - 1)) ': ok on 2 ranks$'
 }
 
-@test "with every device allowed, nothing listens for UCX on TCP, and a rank takes one queue pair" {
+@test "with every device allowed, nothing listens for UCX on TCP, and a rank takes one queue pair of its DPU" {
   local job
   job=$(submit -N2 --dpu-offload=procs=1 --wrap \
     'env -u UCX_NET_DEVICES srun -n4 --overcommit --mpi=pmix api-probe late counted')
   reach counted
   assert_equal "$(listeners node1 api-probe)" 0
   assert_equal "$(listeners node2-bf dpu-offload-daemon)" 1 # the one that asks for the job's secret
-  assert_equal "$(queue_pairs node2)" 2
+  assert_equal "$(queue_pairs node2)" $((2 * 2)) # a rank's second leads to itself
   # Rank 0 has posted, so the daemons may have connected.
   (($(queue_pairs node2-bf) <= 2 + 1))
   release counted
@@ -56,8 +58,7 @@ spied() {
   assert_lines 2 '^0 registrations in 10 exchanges$'
   refute_output 'no registration cache'
 
-  spied 'OMPI_MCA_pml=ob1 OMPI_MCA_osc=^ucx OMPI_MCA_btl=tcp,self OMPI_MCA_btl_tcp_if_include=eth0' \
-    count_registrations remapped
+  spied 'UCX_MEM_EVENTS=n' count_registrations remapped
   assert_lines 2 '^20 registrations in 10 exchanges$'
   assert_output '2 ranks have no registration cache'
 }
