@@ -45,7 +45,7 @@ load helpers
   assert_equal "$(ports_used 4)" "$processes"
   wait_until 30 has_daemons node1-bf 0
 
-  job=$(submit -N2 -n8 --dpu-offload=when=always --wrap \
+  job=$(submit -N2 --ntasks-per-node=4 --dpu-offload=when=always --wrap \
     './gate early && srun -n2 --ntasks-per-node=1 true && srun --mpi=pmix mpi_cases.openmpi many_float_sums && ./gate sized')
   reach early
   wait_until 30 has_daemons node2-bf 1 # the prolog's

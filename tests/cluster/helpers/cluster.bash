@@ -34,7 +34,17 @@ user() {
   if slurm_lacks_pmix && [[ $* == *--mpi=pmix* ]]; then
     mapfile -d '' words < <(printf '%s\0' "$@" | as_mpich)
   fi
-  timeout -k 5 "${DEADLINE:-90}" "$REPO/contrib/sandbox/sandbox" run "${words[@]}" 3>&-
+  without_queue_notes timeout -k 5 "${DEADLINE:-90}" "$REPO/contrib/sandbox/sandbox" run "${words[@]}" 3>&-
+}
+
+# without_queue_notes CMD...: srun says that it waits if it comes before the last job's epilog has
+# ended. Where `run` captures that, it is left out.
+without_queue_notes() {
+  if [[ -p /dev/stdout && /dev/stdout -ef /dev/stderr ]]; then
+    "$@" 2>&1 | sed -E '/^srun: job [0-9]+ (queued and waiting for|has been allocated) resources$/d'
+    return "${PIPESTATUS[0]}"
+  fi
+  "$@"
 }
 
 # on NODE CMD...: runs CMD as root on a node.
