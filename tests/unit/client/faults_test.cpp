@@ -166,7 +166,9 @@ TEST_F(Faults, SigtermEndsADaemonCleanlyBesideAThreadThatUcxStartedFirst) {
   start(1);
   unsetenv("UCX_VFS_SOCK_PATH");
   const pid_t pid = daemons_[0].pid;
-  if (list_folder(sformat("/proc/{}/task", pid)).size() == 1) GTEST_SKIP() << "UCX has no thread";
+  if (!contains(read_file(sformat("/proc/{}/maps", pid), 1 << 20), "libucs_fuse")) {
+    GTEST_SKIP() << "this UCX has no monitoring file system";
+  }
   // A new thread blocks all signals until it first runs.
   const auto takes_signals = [&](const std::string& thread) {
     return contains(read_file(sformat("/proc/{}/task/{}/status", pid, thread), 1 << 16),
