@@ -12,14 +12,11 @@
 namespace dpuo {
 namespace {
 
-// Empty if the process has ended meanwhile.
-std::string read_proc(const std::string& path) {
-  try {
-    return read_file(path, size_t{64} << 20);
-  } catch (const Error&) {
-    return "";
-  }
-}
+// The columns of a table of TCP sockets.
+constexpr size_t kLocalAddress = 1;
+constexpr size_t kRemoteAddress = 2;
+constexpr size_t kState = 3;
+constexpr size_t kInode = 9;
 
 std::vector<std::string_view> columns(std::string_view line) {
   std::vector<std::string_view> words = split(line, ' ');
@@ -27,20 +24,19 @@ std::vector<std::string_view> columns(std::string_view line) {
   return words;
 }
 
-// As a descriptor's link spells them: "socket:[INODE]".
-std::set<std::string> listening_sockets(uint16_t port) {
-  constexpr size_t kLocalAddress = 1;
-  constexpr size_t kState = 3;
-  constexpr size_t kInode = 9;
+bool has_port(std::string_view address, uint16_t port) {
+  return address.ends_with(sformat(":{:04X}", port));
+}
+
+// Of the network namespace of /proc/PROCESS, as a descriptor's link spells them: "socket:[INODE]".
+std::set<std::string> tcp_sockets(const std::string& process, size_t max_bytes,
+                                  const auto& wanted) {
   std::set<std::string> sockets;
-  const std::string ending = sformat(":{:04X}", port);
-  for (const char* path : {"/proc/self/net/tcp", "/proc/self/net/tcp6"}) {
-    const std::string table = read_proc(path);
+  for (const char* name : {"tcp", "tcp6"}) {
+    const std::string table = read_proc(sformat("/proc/{}/net/{}", process, name), max_bytes);
     for (const std::string_view line : split(table, '\n')) {
       const auto row = columns(line);
-      if (row.size() > kInode && row[kLocalAddress].ends_with(ending) && row[kState] == "0A") {
-        sockets.insert(sformat("socket:[{}]", row[kInode]));
-      }
+      if (row.size() > kInode && wanted(row)) sockets.insert(sformat("socket:[{}]", row[kInode]));
     }
   }
   return sockets;
@@ -55,6 +51,14 @@ bool holds_any(pid_t pid, const std::set<std::string>& sockets) {
 }
 
 }  // namespace
+
+std::string read_proc(const std::string& path, size_t max_bytes) {
+  try {
+    return read_file(path, max_bytes);
+  } catch (const Error&) {
+    return "";
+  }
+}
 
 std::optional<ProcessInfo> process_info(pid_t pid) {
   const std::string text = read_proc(sformat("/proc/{}/stat", pid));
@@ -98,7 +102,9 @@ std::vector<ProcessInfo> all_processes() {
 }
 
 bool group_listens(pid_t group, uint16_t port) {
-  const std::set<std::string> sockets = listening_sockets(port);
+  const std::set<std::string> sockets = tcp_sockets("self", kMaxProcBytes, [port](const auto& row) {
+    return row[kState] == "0A" && has_port(row[kLocalAddress], port);
+  });
   if (sockets.empty()) return false;
   if (holds_any(group, sockets)) return true;
   // The service's command may be a script that runs the daemon as its child.
@@ -106,6 +112,13 @@ bool group_listens(pid_t group, uint16_t port) {
   return std::any_of(processes.begin(), processes.end(), [&](const ProcessInfo& process) {
     return process.group == group && holds_any(process.pid, sockets);
   });
+}
+
+bool is_connected_to(pid_t pid, uint16_t port, size_t max_bytes) {
+  const std::set<std::string> sockets =
+      tcp_sockets(std::to_string(pid), max_bytes,
+                  [port](const auto& row) { return has_port(row[kRemoteAddress], port); });
+  return !sockets.empty() && holds_any(pid, sockets);
 }
 
 }  // namespace dpuo

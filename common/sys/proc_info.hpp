@@ -10,6 +10,11 @@
 // What /proc tells of processes.
 namespace dpuo {
 
+inline constexpr size_t kMaxProcBytes = size_t{64} << 20;
+
+// Empty if the process has ended meanwhile, or the file is too long.
+std::string read_proc(const std::string& path, size_t max_bytes = kMaxProcBytes);
+
 struct ProcessInfo {
   pid_t pid = 0;
   std::string name;
@@ -30,5 +35,7 @@ std::vector<ProcessInfo> all_processes();
 // Whether a member of the process group listens on this TCP port. It makes no connection, since
 // one would kill a v1 daemon.
 bool group_listens(pid_t group, uint16_t port);
+// Whether the process has a TCP connection to this port. `max_bytes` is for each table of sockets.
+bool is_connected_to(pid_t pid, uint16_t port, size_t max_bytes);
 
 }  // namespace dpuo

@@ -32,8 +32,8 @@ pid_t spawn(const Command& command);
 
 struct CommandResult {
   std::optional<int> status;  // as waitpid gives it; nothing if another thread reaped the child
-  std::string
-      output;  // standard error, and output unless it was given, cut off at about `max_output`
+  // Standard error, and output unless it was given, cut off at about `max_output`.
+  std::string output;
   [[nodiscard]] bool succeeded() const { return status == 0; }
 };
 

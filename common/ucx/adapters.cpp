@@ -71,6 +71,12 @@ std::vector<Port> find_ports(const std::string& sysfs, const std::string& nodes)
   return ports;
 }
 
+std::vector<std::string> names_of(const std::vector<Port>& ports) {
+  std::vector<std::string> names(ports.size());
+  std::ranges::transform(ports, names.begin(), &Port::name);
+  return names;
+}
+
 std::string card_of(const OwnDpu& dpu, const std::vector<Port>& ports) {
   if (!dpu.pci.empty()) return without_function(dpu.pci);
   std::set<std::string> cards;

@@ -17,6 +17,8 @@ struct Port {
 std::vector<Port> find_ports(const std::string& sysfs = "/sys",
                              const std::string& nodes = "/dev/infiniband");
 
+std::vector<std::string> names_of(const std::vector<Port>& ports);
+
 // Which of a host's DPUs serves a rank.
 struct OwnDpu {
   uint32_t index = 0;

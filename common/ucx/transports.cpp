@@ -73,9 +73,8 @@ std::string describe(const Limits& limits, const std::vector<Port>& ports,
     }
   }
   parts.push_back("TCP would use " + join(interfaces, " and "));
-  std::vector<std::string> names(ports.size());
-  std::ranges::transform(ports, names.begin(), &Port::name);
-  parts.push_back(ports.empty() ? "no RDMA port is active" : "RDMA has " + join(names, " "));
+  parts.push_back(ports.empty() ? "no RDMA port is active"
+                                : "RDMA has " + join(names_of(ports), " "));
   return join(parts, ", ").substr(0, kMaxGroundsBytes);
 }
 

@@ -81,9 +81,7 @@ std::string net_devices(const Purpose& purpose, const Circumstances& here) {
   if (purpose.rank_of) {
     return best_port(ports, card_of(*purpose.rank_of, here.ports), purpose.interfaces.front()).name;
   }
-  std::vector<std::string> names(ports.size());
-  std::ranges::transform(ports, names.begin(), &Port::name);
-  return join(names, ",");
+  return join(names_of(ports), ",");
 }
 
 }  // namespace

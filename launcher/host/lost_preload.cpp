@@ -4,10 +4,8 @@
 
 #include <algorithm>
 #include <cstring>
-#include <set>
 #include <vector>
 
-#include "common/sys/error.hpp"
 #include "common/sys/file.hpp"
 #include "common/sys/proc_info.hpp"
 #include "common/text/text.hpp"
@@ -21,13 +19,8 @@ constexpr size_t kMaxProcessesSeen = 64;
 constexpr size_t kMaxThreadsSeen = 8;
 constexpr size_t kMaxProcFileBytes = size_t{4} << 20;
 
-// Empty if the process has ended meanwhile, or the file is too long.
 std::string proc_file(pid_t pid, const std::string& name) {
-  try {
-    return read_file(sformat("/proc/{}/{}", pid, name), kMaxProcFileBytes);
-  } catch (const Error&) {
-    return "";
-  }
+  return read_proc(sformat("/proc/{}/{}", pid, name), kMaxProcFileBytes);
 }
 
 // The kernel lists children by the thread that made them, which is mostly the first.
@@ -72,25 +65,10 @@ bool lacks_our_entry(pid_t pid) {
 
 // The server's URI ends with its TCP port.
 bool is_connected_to_pmix(pid_t pid) {
-  constexpr size_t kRemoteAddress = 2;
-  constexpr size_t kInode = 9;
   const std::string uri = initial_variable(pid, "PMIX_SERVER_URI").value_or("");
   const std::optional<uint64_t> port = parse_number(uri.substr(uri.rfind(':') + 1));
-  if (!port) return false;
-  const std::string ending = sformat(":{:04X}", *port);
-  std::set<std::string> clients;
-  const std::string table = proc_file(pid, "net/tcp") + proc_file(pid, "net/tcp6");
-  for (const std::string_view line : split(table, '\n')) {
-    std::vector<std::string_view> row = split(line, ' ');
-    std::erase(row, "");
-    if (row.size() > kInode && row[kRemoteAddress].ends_with(ending)) {
-      clients.insert(sformat("socket:[{}]", row[kInode]));
-    }
-  }
-  const std::string folder = sformat("/proc/{}/fd/", pid);
-  return !clients.empty() && std::ranges::any_of(list_folder(folder), [&](const std::string& fd) {
-    return clients.contains(link_target(folder + fd));
-  });
+  return port && *port <= UINT16_MAX &&
+         is_connected_to(pid, static_cast<uint16_t>(*port), kMaxProcFileBytes);
 }
 
 // By the names that the interposer goes by.
