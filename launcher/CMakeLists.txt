@@ -3,13 +3,19 @@ find_package(CLI11 2 REQUIRED)
 
 # The plugin links this, so it may need nothing but libc and the C++ runtime.
 add_library(dpuo_launcher_protocol STATIC
-  protocol/ask_launcher.cpp protocol/job_folder.cpp protocol/plugin_arguments.cpp
-  protocol/rank_variables.cpp protocol/resident.cpp)
+  protocol/ask_launcher.cpp protocol/job_folder.cpp protocol/pass_fds.cpp
+  protocol/plugin_arguments.cpp protocol/rank_variables.cpp protocol/resident.cpp
+  protocol/runner_messages.cpp)
 target_link_libraries(dpuo_launcher_protocol PUBLIC dpuo_rank_setup)
+
+# What the two ends of a call share.
+add_library(dpuo_call_ends STATIC transport/pump.cpp transport/tar.cpp)
+target_link_libraries(dpuo_call_ends PUBLIC dpuo_launcher_protocol dpuo_proc_info)
 
 # What the launcher and the agent share.
 add_library(dpuo_control STATIC
-  transport/channel.cpp transport/keys.cpp transport/ssh.cpp transport/stream.cpp transport/tls.cpp)
+  transport/channel.cpp transport/keys.cpp transport/lanes.cpp transport/ssh.cpp
+  transport/stream.cpp transport/tls.cpp)
 target_link_libraries(dpuo_control
   PUBLIC dpuo_launcher_protocol dpuo_config dpuo_crypto dpuo_machine
   PRIVATE OpenSSL::SSL)
@@ -23,11 +29,17 @@ if(DPUO_HOST)
     host/accounting.cpp host/admission.cpp host/agent_link.cpp host/deferred.cpp
     host/instance_start.cpp host/job.cpp host/job_end.cpp host/job_log.cpp host/job_table.cpp
     host/keeper.cpp host/launcher.cpp host/leases.cpp host/leave_job.cpp host/locality.cpp
-    host/lost_preload.cpp host/places.cpp host/plan.cpp host/prolog.cpp host/read_grant.cpp
-    host/requests.cpp host/site_cache.cpp host/slurm_state.cpp host/status.cpp host/step_start.cpp
-    host/task_watch.cpp doctor/slurm_files.cpp)
+    host/lost_preload.cpp host/places.cpp host/plan.cpp host/programs/calls.cpp
+    host/programs/carrier.cpp host/programs/permission.cpp host/programs/runs.cpp host/prolog.cpp
+    host/read_grant.cpp host/requests.cpp host/site_cache.cpp host/slurm_state.cpp host/status.cpp
+    host/step_start.cpp host/task_watch.cpp doctor/slurm_files.cpp)
   target_link_libraries(dpuo_launcher
     PUBLIC dpuo_control Threads::Threads nlohmann_json::nlohmann_json PRIVATE ${CMAKE_DL_LIBS})
+
+  add_library(dpuo_exec STATIC
+    exec/attend.cpp exec/call.cpp exec/copy.cpp exec/dpu_run.cpp exec/exec.cpp exec/job_output.cpp
+    exec/node_run.cpp exec/supervisor.cpp)
+  target_link_libraries(dpuo_exec PUBLIC dpuo_call_ends)
 
   add_library(dpuo_doctor STATIC
     doctor/dpu_checks.cpp doctor/examine_host.cpp doctor/findings.cpp doctor/hardware_checks.cpp
@@ -43,7 +55,7 @@ if(DPUO_HOST)
     cli/key_commands.cpp cli/logs_command.cpp cli/main.cpp cli/output.cpp cli/remote.cpp
     cli/run_command.cpp cli/status_command.cpp cli/usage_command.cpp)
   target_include_directories(dpu-offload PRIVATE "${PROJECT_BINARY_DIR}")
-  target_link_libraries(dpu-offload PRIVATE dpuo_doctor CLI11::CLI11)
+  target_link_libraries(dpu-offload PRIVATE dpuo_doctor dpuo_exec CLI11::CLI11)
   target_compile_options(dpu-offload PRIVATE -O0)
   install(TARGETS dpu-offload COMPONENT plugin)
   install(FILES cli/completion.bash RENAME dpu-offload
@@ -52,12 +64,18 @@ endif()
 
 if(DPUO_DPU)
   add_library(dpuo_agent STATIC
-    agent/daemon_process.cpp agent/instance.cpp agent/instance_folder.cpp agent/instance_table.cpp
-    agent/log_buffer.cpp agent/metrics.cpp agent/relay.cpp agent/resources.cpp agent/server.cpp
-    agent/service_command.cpp agent/sessions.cpp)
+    agent/daemon_process.cpp agent/enclosure.cpp agent/instance.cpp agent/instance_table.cpp
+    agent/log_buffer.cpp agent/metrics.cpp agent/programs/carriers.cpp agent/programs/workspace.cpp
+    agent/relay.cpp agent/resources.cpp agent/server.cpp agent/service_command.cpp
+    agent/sessions.cpp)
   target_link_libraries(dpuo_agent PUBLIC dpuo_control)
 
   add_executable(dpu-offload-agent agent/main.cpp)
   target_link_libraries(dpu-offload-agent PRIVATE dpuo_agent CLI11::CLI11)
-  install(TARGETS dpu-offload-agent COMPONENT dpu)
+
+  add_executable(dpu-offload-enclosure
+    enclosure/files.cpp enclosure/limits.cpp enclosure/main.cpp enclosure/mounts.cpp
+    enclosure/program.cpp enclosure/runner.cpp enclosure/start.cpp)
+  target_link_libraries(dpu-offload-enclosure PRIVATE dpuo_call_ends)
+  install(TARGETS dpu-offload-agent dpu-offload-enclosure COMPONENT dpu)
 endif()

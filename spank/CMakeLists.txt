@@ -1,10 +1,10 @@
 find_path(SLURM_INCLUDE_DIR slurm/spank.h REQUIRED)
 
 add_library(spank_dpu_offload MODULE
-  installation.cpp job_script.cpp option.cpp plugin.cpp refusal.cpp slurm.cpp step.cpp
-  task_environment.cpp)
+  given_option.cpp installation.cpp job_script.cpp option.cpp plugin.cpp refusal.cpp run_option.cpp
+  run_step.cpp shepherd.cpp slurm.cpp step.cpp task_environment.cpp)
 target_include_directories(spank_dpu_offload SYSTEM PRIVATE "${SLURM_INCLUDE_DIR}")
-target_link_libraries(spank_dpu_offload PRIVATE dpuo_launcher_protocol ${CMAKE_DL_LIBS})
+target_link_libraries(spank_dpu_offload PRIVATE dpuo_launcher_protocol dpuo_proc_info ${CMAKE_DL_LIBS})
 
 # srun loads the plugin under the user's LD_LIBRARY_PATH, which may hold any libstdc++ or none.
 # Slurm's own symbols come from the program that loads it, and lazily, since doctor has none of them.

@@ -7,6 +7,9 @@
 // What the administrator has set up: the plugstack line and the tree that the plugin lies in.
 namespace dpuo::spank {
 
+// slurmstepd must not be held up for as long as Slurm's MessageTimeout.
+inline constexpr std::chrono::seconds kStepPatience{4};
+
 launcher::PluginArguments plugin_arguments(const Call& call);
 
 std::string install_prefix();

@@ -1,59 +1,34 @@
 #include "spank/option.hpp"
 
 #include <cstdlib>
-#include <utility>
 
 #include "common/text/text.hpp"
 #include "config/job/options.hpp"
+#include "spank/given_option.hpp"
 
 namespace dpuo::spank {
 namespace {
 
 constexpr const char* kUserVariable = "SLURM_DPU_OFFLOAD";
-// How sbatch and salloc pass a plugin's option to the sruns inside.
-constexpr const char* kInheritedVariable =
-    "SLURM_SPANK__SLURM_SPANK_OPTION_dpu_offload_dpu_offload";
 
-std::optional<std::string> given;
-int times_given = 0;
-
-int on_option(int /*id*/, const char* value, int /*remote*/) noexcept {
-  try {
-    given = value != nullptr ? value : "";
-    ++times_given;
-    return 0;
-  } catch (const std::exception&) {
-    return -1;
-  }
-}
-
-spank_option* option_entry() {
-  // Slurm wants these writable, though it writes to none.
-  static char name[] = "dpu-offload";
-  static char argument[] = "ITEMS";
-  static char usage[] =
-      "Move MPI messages and collectives on each node's DPU. ITEMS is off, or any of "
-      "mode=require|prefer, procs=N|auto, service=NAME, min-size=SIZE, mpi=on|off, p2p=on|off, "
-      "ucc=on|off, blocking=on|off, when=faster|always, advise, report and report-file=PATH, with "
-      "commas between.";
-  constexpr int kOptionalArgument = 2;
-  static spank_option entry{name, argument, usage, kOptionalArgument, 0, on_option};
-  return &entry;
-}
+GivenOption offload_option(
+    "dpu-offload", "ITEMS",
+    "Move MPI messages and collectives on each node's DPU. ITEMS is off, or any of "
+    "mode=require|prefer, procs=N|auto, service=NAME, min-size=SIZE, mpi=on|off, p2p=on|off, "
+    "ucc=on|off, blocking=on|off, when=faster|always, advise, report and report-file=PATH, with "
+    "commas between.",
+    GivenOption::optional);
 
 }  // namespace
 
 void register_option(const Call& call) {
-  spank_option_register(call.spank, option_entry());
+  offload_option.register_with(call);
 }
 
 void submit_option(const Call& call) {
-  // Slurm calls on_option for an inherited value too, before it reads the command line.
-  // It does both again for each component of a heterogeneous job.
-  const bool on_command_line =
-      std::exchange(times_given, 0) > (std::getenv(kInheritedVariable) != nullptr ? 1 : 0);
-  std::optional<std::string> text = on_command_line ? given : get_variable(kUserVariable);
-  if (!text) text = given;
+  std::optional<std::string> text = offload_option.take_from_command_line();
+  if (!text) text = get_variable(kUserVariable);
+  if (!text) text = offload_option.given();
   if (!text) return;
 
   const std::string checked = to_string(parse_options(*text));
@@ -72,7 +47,7 @@ void submit_option(const Call& call) {
 std::optional<std::string> prolog_option(const Call& call) {
   if (auto text = get_variable("SPANK_DPU_OFFLOAD")) return text;
   char* value = nullptr;
-  if (spank_option_getopt(call.spank, option_entry(), &value) != ESPANK_SUCCESS)
+  if (spank_option_getopt(call.spank, offload_option.entry(), &value) != ESPANK_SUCCESS)
     return std::nullopt;
   return value != nullptr ? value : "";
 }
@@ -80,7 +55,8 @@ std::optional<std::string> prolog_option(const Call& call) {
 std::optional<std::string> step_option(const Call& call) {
   // A job that came without a client of ours, as through the REST API, may have only the others.
   if (auto text = call.variable(kUserVariable); text && !text->empty()) return text;
-  return given ? given : call.variable(kInheritedVariable);
+  const std::optional<std::string>& given = offload_option.given();
+  return given ? given : call.variable(offload_option.inherited_variable());
 }
 
 }  // namespace dpuo::spank

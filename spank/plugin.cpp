@@ -6,6 +6,8 @@
 #include "spank/installation.hpp"
 #include "spank/job_script.hpp"
 #include "spank/option.hpp"
+#include "spank/run_option.hpp"
+#include "spank/run_step.hpp"
 #include "spank/step.hpp"
 
 #pragma GCC visibility push(default)
@@ -37,6 +39,7 @@ int never_failing(void (*handler)(const Call&), spank_t spank, int count, char**
 void start(const Call& call) {
   if (spank_context() != S_CTX_SLURMD) {
     plugin::register_option(call);
+    plugin::register_run_options(call);
   } else if (const std::string error = plugin::plugin_arguments(call).error; !error.empty()) {
     slurm_error("dpu-offload: %s", error.c_str());
   }
@@ -53,10 +56,14 @@ DPUO_CALLBACK(slurm_spank_init) {
 
 DPUO_CALLBACK(slurm_spank_init_post_opt) {
   const spank_context_t context = spank_context();
-  if (context == S_CTX_REMOTE) return never_failing(plugin::begin_step, spank, ac, argv);
+  if (context == S_CTX_REMOTE) {
+    never_failing(plugin::begin_step, spank, ac, argv);
+    return never_failing(plugin::begin_runs, spank, ac, argv);
+  }
   if (context != S_CTX_LOCAL && context != S_CTX_ALLOCATOR) return 0;
   try {
     plugin::submit_option({spank, {argv, static_cast<size_t>(ac)}});
+    plugin::submit_run();
     return 0;
   } catch (const std::exception& error) {
     dpuo::tell_user(error.what());
@@ -78,13 +85,15 @@ DPUO_CALLBACK(slurm_spank_task_post_fork) {
 }
 
 DPUO_CALLBACK(slurm_spank_task_init_privileged) {
+  never_failing(plugin::reach_supervisors, spank, ac, argv);
   never_failing(plugin::await_daemons, spank, ac, argv);
   return never_failing(plugin::begin_watch, spank, ac, argv);
 }
 
 DPUO_CALLBACK(slurm_spank_task_init) {
   try {
-    return plugin::prepare_task({spank, {argv, static_cast<size_t>(ac)}}) ? 0 : -1;
+    const Call call{spank, {argv, static_cast<size_t>(ac)}};
+    return plugin::prepare_task(call) && plugin::await_runs(call) ? 0 : -1;
   } catch (const std::exception& error) {
     dpuo::tell_last_words(error.what());
     return -1;

@@ -7,7 +7,6 @@
 #include "common/sys/last_words.hpp"
 #include "common/sys/log.hpp"
 #include "common/sys/socket.hpp"
-#include "common/text/text.hpp"
 
 namespace dpuo::spank {
 namespace {
@@ -22,21 +21,6 @@ std::string advice(const Failure& failure, const std::string& host) {
   return sformat(
       "\nAsk an administrator to run `dpu-offload doctor` on {}, or use --dpu-offload=mode=prefer.",
       host);
-}
-
-uint64_t number_in(const Call& call, const char* variable, uint64_t otherwise) {
-  return parse_number(call.variable(variable).value_or("")).value_or(otherwise);
-}
-
-// SPANK's items count only this component of a heterogeneous step; the variable counts all.
-bool others_may_run(const Call& call) {
-  return *failed_tasks < number_in(call, "SLURM_STEP_NUM_TASKS", UINT64_MAX);
-}
-
-// Slurm passes a kill on to all components of a heterogeneous job only from the first. The variable
-// is slurmstepd's, and the task is the user's by now.
-uint32_t leading_job(const Call& call) {
-  return static_cast<uint32_t>(number_in(call, "SLURM_JOB_ID", call.item<uint32_t>(S_JOB_ID)));
 }
 
 }  // namespace
@@ -58,7 +42,7 @@ void refuse_task(const Call& call, const Failure& failure) {
   const auto step = call.item<uint32_t>(S_JOB_STEPID);
   if (is_batch_step(step)) return;
   let_srun_read();  // in every task, since --kill-on-bad-exit acts on the first to end
-  if (speaks && others_may_run(call)) kill_step(leading_job(call), step);
+  if (speaks && *failed_tasks < tasks_of_step(call)) kill_step(leading_job(call), step);
 }
 
 }  // namespace dpuo::spank

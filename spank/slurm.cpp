@@ -5,6 +5,8 @@
 #include <csignal>
 #include <memory>
 
+#include "common/text/text.hpp"
+
 namespace dpuo::spank {
 namespace {
 
@@ -20,6 +22,10 @@ slurm_step_id_t step_id(uint32_t job, uint32_t step) {
   id.step_id = step;
   id.step_het_comp = NO_VAL;
   return id;
+}
+
+uint64_t number_in(const Call& call, const char* variable, uint64_t otherwise) {
+  return parse_number(call.variable(variable).value_or("")).value_or(otherwise);
 }
 
 }  // namespace
@@ -42,6 +48,15 @@ void Call::unset_variable(const std::string& name) const {
   spank_unsetenv(spank, name.c_str());
 }
 
+std::vector<uint32_t> Call::groups() const {
+  gid_t* list = nullptr;
+  int count = 0;
+  if (spank_get_item(spank, S_JOB_SUPPLEMENTARY_GIDS, &list, &count) != ESPANK_SUCCESS) {
+    fail(Errc::system, "Slurm does not tell the user's groups");
+  }
+  return {list, list + count};
+}
+
 std::string Call::program_name() const {
   int count = 0;
   char** words = nullptr;
@@ -59,6 +74,19 @@ bool is_batch_step(uint32_t step) {
 
 bool is_extern_step(uint32_t step) {
   return step == SLURM_EXTERN_CONT;
+}
+
+bool is_open_mpi_proxy(const std::string& program) {
+  return program == "orted" || program == "prted";
+}
+
+uint64_t tasks_of_step(const Call& call) {
+  return number_in(call, "SLURM_STEP_NUM_TASKS", UINT64_MAX);
+}
+
+// The variable is slurmstepd's, and the task is the user's by now.
+uint32_t leading_job(const Call& call) {
+  return static_cast<uint32_t>(number_in(call, "SLURM_JOB_ID", call.item<uint32_t>(S_JOB_ID)));
 }
 
 JobFacts load_job_facts(uint32_t job) {

@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 extern "C" {
 #include <slurm/spank.h>
@@ -34,12 +35,21 @@ struct Call {
   void set_variable(const std::string& name, const std::string& value) const;
   void unset_variable(const std::string& name) const;
 
+  // The user's, as Slurm gives them to the tasks.
+  [[nodiscard]] std::vector<uint32_t> groups() const;
+
   // The last part of the step's command.
   [[nodiscard]] std::string program_name() const;
 };
 
 bool is_batch_step(uint32_t step);
 bool is_extern_step(uint32_t step);
+bool is_open_mpi_proxy(const std::string& program);
+
+// In a task. SPANK's items count only this component of a heterogeneous step, and this counts all.
+uint64_t tasks_of_step(const Call& call);
+// In a task. Slurm passes a kill on to all components of a heterogeneous job only from the first.
+uint32_t leading_job(const Call& call);
 
 // Each of the rest is one call to the controller.
 

@@ -14,17 +14,14 @@
 #include "spank/installation.hpp"
 #include "spank/option.hpp"
 #include "spank/refusal.hpp"
+#include "spank/run_step.hpp"
 #include "spank/task_environment.hpp"
 
 namespace dpuo::spank {
 namespace {
 
-using namespace std::chrono_literals;
 using launcher::Caller;
 using launcher::Outcome;
-
-// slurmstepd must not be held up for as long as Slurm's MessageTimeout.
-constexpr auto kPatience = 4s;
 
 // Set in begin_step; each task inherits a copy.
 struct StepState {
@@ -40,10 +37,6 @@ struct StepState {
   bool trouble_sought = false;
   std::array<char, 16> own_name{};
 } step;
-
-bool is_open_mpi_proxy(const std::string& program) {
-  return program == "orted" || program == "prted";
-}
 
 Caller caller_of(const Call& call, uint32_t step_id) {
   if (is_batch_step(step_id)) return Caller::batch_step;
@@ -68,14 +61,14 @@ uint32_t ranks_on_node(const Call& call, Caller caller) {
 launcher::Decision announce(launcher::Step own) {
   update_launcher();
   const auto needs =
-      tell_launcher(to_frame(launcher::AskNeeds{own}), kPatience).as<launcher::Needs>();
+      tell_launcher(to_frame(launcher::AskNeeds{own}), kStepPatience).as<launcher::Needs>();
   if (needs.job_facts) {
     const JobFacts facts = load_job_facts(own.job);
     own.partition = facts.partition;
     own.job_nodes = facts.nodes;
   }
   if (needs.step_nodes) own.step_nodes = load_step_nodes(own.job, own.id);
-  return tell_launcher(to_frame(launcher::BeginStep{own}), kPatience).as<launcher::Decision>();
+  return tell_launcher(to_frame(launcher::BeginStep{own}), kStepPatience).as<launcher::Decision>();
 }
 
 void keeping_failure(const auto& action) {
@@ -162,7 +155,7 @@ void begin_step(const Call& call) {
 }
 
 void lend_task_name(const Call& /*call*/) {
-  if (step.active && prctl(PR_GET_NAME, step.own_name.data()) == 0) {
+  if ((step.active || step_has_runs()) && prctl(PR_GET_NAME, step.own_name.data()) == 0) {
     prctl(PR_SET_NAME, "awaiting-dpu");
   }
 }
@@ -176,7 +169,7 @@ void await_daemons(const Call& /*call*/) {
   const Cancellable cancellable;
   keeping_failure([] {
     const launcher::AwaitDaemons request{step.job, step.decision.folder};
-    const auto limit = std::chrono::seconds(step.decision.wait_s) + kPatience;
+    const auto limit = std::chrono::seconds(step.decision.wait_s) + kStepPatience;
     step.daemons = tell_launcher(to_frame(request), limit).as<launcher::Daemons>();
   });
 }
@@ -184,10 +177,11 @@ void await_daemons(const Call& /*call*/) {
 void begin_watch(const Call& call) {
   if (step.failure || !is_watched_task(call)) return;
   const launcher::WatchTask request{step.job, call.item<uint32_t>(S_JOB_STEPID)};
-  tell_launcher(to_frame(request), kPatience).expect(Done::kType);
+  tell_launcher(to_frame(request), kStepPatience).expect(Done::kType);
 }
 
 bool prepare_task(const Call& call) {
+  if (step.active || step_has_runs()) name_component(call);
   if (!step.active) return true;
   if (step.options.advise) {
     prepare_advice(call);
@@ -219,7 +213,7 @@ void explain_task_exit(const Call& call) {
   if (step.decision.folder.empty() || call.item<int>(S_TASK_EXIT_STATUS) == 0) return;
   if (std::exchange(step.trouble_sought, true)) return;
   const launcher::CheckDaemons request{step.job, step.decision.folder};
-  const Frame answer = tell_launcher(to_frame(request), kPatience);
+  const Frame answer = tell_launcher(to_frame(request), kStepPatience);
   if (answer.type != Failure::kType) return;
   tell_from_stepd(answer.as<Failure>().message);
   let_srun_read();
@@ -228,7 +222,7 @@ void explain_task_exit(const Call& call) {
 void end_watch(const Call& call) {
   if (!is_watched_task(call)) return;
   const launcher::EndWatch request{step.job, call.item<uint32_t>(S_JOB_STEPID)};
-  const auto notice = tell_launcher(to_frame(request), kPatience).as<launcher::Notice>();
+  const auto notice = tell_launcher(to_frame(request), kStepPatience).as<launcher::Notice>();
   if (notice.text.empty()) return;
   tell_from_stepd(notice.text);
   if (call.item<int>(S_TASK_EXIT_STATUS) != 0) let_srun_read();
@@ -237,7 +231,7 @@ void end_watch(const Call& call) {
 void finish_step(const Call& /*call*/) {
   if (!step.decision.step_owned || step.decision.folder.empty()) return;
   const launcher::StopDaemons request{step.job, step.decision.folder};
-  tell_launcher(to_frame(request), kPatience).expect(Done::kType);
+  tell_launcher(to_frame(request), kStepPatience).expect(Done::kType);
 }
 
 }  // namespace dpuo::spank

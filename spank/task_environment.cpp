@@ -45,6 +45,13 @@ void clear_environment(const Call& call) {
   if (!others.empty()) call.set_variable(kPreloadVariable, others);
 }
 
+void name_component(const Call& call) {
+  const auto own = call.item<uint32_t>(S_JOB_ID);
+  const uint32_t leader = leading_job(call);
+  call.unset_variable(kComponentVariable);
+  if (leader != own) call.set_variable(kComponentVariable, sformat("{}:{}", leader, own));
+}
+
 void set_rank_environment(const Call& call, const launcher::Decision& decision,
                           const std::optional<launcher::Daemons>& daemons) {
   const auto set_all = [&](const Settings& variables) {

@@ -13,6 +13,9 @@ bool wants_interposer(const Options& options);
 // Removes what an enclosing step of ours set, and nothing that the user did.
 void clear_environment(const Call& call);
 
+// Lets `dpu-offload exec` find the task's own component of a heterogeneous job.
+void name_component(const Call& call);
+
 // Without daemons, for a job whose ranks start them when they need them.
 void set_rank_environment(const Call& call, const launcher::Decision& decision,
                           const std::optional<launcher::Daemons>& daemons);

@@ -3,7 +3,10 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <unistd.h>
+
+#include <array>
 
 #include "common/sys/error.hpp"
 
@@ -17,6 +20,24 @@ void Fd::reset(int fd) noexcept {
 Fd checked_fd(int fd, const char* call) {
   if (fd < 0) fail_errno("{}", call);
   return Fd(fd);
+}
+
+Fd duplicate(int fd) {
+  return checked_fd(fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1), "cannot copy a descriptor");
+}
+
+std::pair<Fd, Fd> make_pipe() {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) fail_errno("cannot make a pipe");
+  return {Fd(ends[0]), Fd(ends[1])};
+}
+
+void close_from(int first) {
+#ifdef SYS_close_range
+  if (syscall(SYS_close_range, first, ~0U, 0) == 0) return;
+#endif
+  const long end = std::min(sysconf(_SC_OPEN_MAX), 1L << 20);
+  for (int fd = first; fd < end; ++fd) close(fd);
 }
 
 void set_nonblocking(int fd) {

@@ -32,6 +32,15 @@ class Fd {
 // Takes what a system call returned, and throws its error if that is no descriptor.
 Fd checked_fd(int fd, const char* call);
 
+// Numbered above the standard streams.
+Fd duplicate(int fd);
+
+// The end to read, and the end to write. Both block.
+std::pair<Fd, Fd> make_pipe();
+
+// Closes this descriptor and all higher ones. Makes only system calls.
+void close_from(int first);
+
 void set_nonblocking(int fd);
 
 // Whether one of poll()'s `events`, an error or a hang-up came before the deadline.

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <csignal>
 #include <set>
 
 #include "common/sys/error.hpp"
@@ -12,11 +13,13 @@
 namespace dpuo {
 namespace {
 
-// The columns of a table of TCP sockets.
+// The columns of a table of sockets.
 constexpr size_t kLocalAddress = 1;
 constexpr size_t kRemoteAddress = 2;
 constexpr size_t kState = 3;
+constexpr size_t kOwner = 7;
 constexpr size_t kInode = 9;
+constexpr std::string_view kListening = "0A";
 
 std::vector<std::string_view> columns(std::string_view line) {
   std::vector<std::string_view> words = split(line, ' ');
@@ -29,10 +32,10 @@ bool has_port(std::string_view address, uint16_t port) {
 }
 
 // Of the network namespace of /proc/PROCESS, as a descriptor's link spells them: "socket:[INODE]".
-std::set<std::string> tcp_sockets(const std::string& process, size_t max_bytes,
-                                  const auto& wanted) {
+std::set<std::string> find_sockets(const std::string& protocol, const std::string& process,
+                                   size_t max_bytes, const auto& wanted) {
   std::set<std::string> sockets;
-  for (const char* name : {"tcp", "tcp6"}) {
+  for (const std::string& name : {protocol, protocol + "6"}) {
     const std::string table = read_proc(sformat("/proc/{}/net/{}", process, name), max_bytes);
     for (const std::string_view line : split(table, '\n')) {
       const auto row = columns(line);
@@ -72,8 +75,9 @@ std::optional<ProcessInfo> process_info(pid_t pid) {
   return ProcessInfo{.pid = pid,
                      .name = text.substr(open + 1, close - open - 1),
                      .state = row[0][0],
-                     .group = static_cast<pid_t>(field(5)),
+                     .parent = static_cast<pid_t>(field(4)),
                      .cpu_ms = (field(14) + field(15)) * 1000 / sysconf(_SC_CLK_TCK),
+                     .reaped_cpu_ms = (field(16) + field(17)) * 1000 / sysconf(_SC_CLK_TCK),
                      .memory_bytes = field(24) * sysconf(_SC_PAGESIZE),
                      .started = field(22)};
 }
@@ -101,23 +105,59 @@ std::vector<ProcessInfo> all_processes() {
   return processes;
 }
 
-bool group_listens(pid_t group, uint16_t port) {
-  const std::set<std::string> sockets = tcp_sockets("self", kMaxProcBytes, [port](const auto& row) {
-    return row[kState] == "0A" && has_port(row[kLocalAddress], port);
-  });
-  if (sockets.empty()) return false;
-  if (holds_any(group, sockets)) return true;
-  // The service's command may be a script that runs the daemon as its child.
+void signal_descendants(int number) {
   const std::vector<ProcessInfo> processes = all_processes();
-  return std::any_of(processes.begin(), processes.end(), [&](const ProcessInfo& process) {
-    return process.group == group && holds_any(process.pid, sockets);
+  std::set<pid_t> family{getpid()};
+  for (size_t known = 0; known < family.size();) {
+    known = family.size();
+    for (const ProcessInfo& process : processes) {
+      if (family.contains(process.parent)) family.insert(process.pid);
+    }
+  }
+  family.erase(getpid());
+  for (const pid_t pid : family) kill(pid, number);
+}
+
+bool still_runs(pid_t pid, uint64_t started) {
+  const std::optional<ProcessInfo> now = process_info(pid);
+  return now && now->started == started;
+}
+
+std::vector<pid_t> namespace_members(pid_t pid) {
+  const auto namespace_of = [](pid_t one) { return link_target(sformat("/proc/{}/ns/pid", one)); };
+  const std::string wanted = namespace_of(pid);
+  std::vector<pid_t> members;
+  if (wanted.empty()) return members;
+  for (const std::string& name : list_folder("/proc")) {
+    const auto other = static_cast<pid_t>(parse_number(name).value_or(0));
+    if (other != 0 && namespace_of(other) == wanted) members.push_back(other);
+  }
+  std::sort(members.begin(), members.end());
+  return members;
+}
+
+bool namespace_listens(pid_t pid, uint16_t port) {
+  const auto sockets = find_sockets("tcp", "self", kMaxProcBytes, [port](const auto& row) {
+    return row[kState] == kListening && has_port(row[kLocalAddress], port);
   });
+  return !sockets.empty() && std::ranges::any_of(namespace_members(pid), [&](pid_t member) {
+    return holds_any(member, sockets);
+  });
+}
+
+bool user_listens(uint32_t uid, uint16_t port) {
+  const auto is_bound = [&](const auto& row) {
+    return has_port(row[kLocalAddress], port) && parse_number(row[kOwner]) == uid;
+  };
+  const auto listens = [&](const auto& row) { return row[kState] == kListening && is_bound(row); };
+  return !find_sockets("tcp", "self", kMaxProcBytes, listens).empty() ||
+         !find_sockets("udp", "self", kMaxProcBytes, is_bound).empty();
 }
 
 bool is_connected_to(pid_t pid, uint16_t port, size_t max_bytes) {
   const std::set<std::string> sockets =
-      tcp_sockets(std::to_string(pid), max_bytes,
-                  [port](const auto& row) { return has_port(row[kRemoteAddress], port); });
+      find_sockets("tcp", std::to_string(pid), max_bytes,
+                   [port](const auto& row) { return has_port(row[kRemoteAddress], port); });
   return !sockets.empty() && holds_any(pid, sockets);
 }
 

@@ -19,8 +19,9 @@ struct ProcessInfo {
   pid_t pid = 0;
   std::string name;
   char state = '?';
-  pid_t group = 0;
+  pid_t parent = 0;
   uint64_t cpu_ms = 0;
+  uint64_t reaped_cpu_ms = 0;  // of the children that it has waited for
   uint64_t memory_bytes = 0;
   uint64_t started = 0;  // in ticks since boot; tells a process from a later one with its pid
 };
@@ -32,9 +33,18 @@ std::optional<uint32_t> real_uid(pid_t pid);
 bool has_our_host_name(pid_t pid);
 std::vector<ProcessInfo> all_processes();
 
-// Whether a member of the process group listens on this TCP port. It makes no connection, since
-// one would kill a v1 daemon.
-bool group_listens(pid_t group, uint16_t port);
+// Of this process. For a subreaper, that is all which it has started, whatever their session.
+void signal_descendants(int number);
+// Whether this one still runs, and not a later one with its pid.
+bool still_runs(pid_t pid, uint64_t started);
+// The processes in the PID namespace of this one, itself included.
+std::vector<pid_t> namespace_members(pid_t pid);
+
+// Whether a process of that namespace listens on this TCP port. It makes no connection, since one
+// would kill a v1 daemon.
+bool namespace_listens(pid_t pid, uint16_t port);
+// Whether this user listens on the TCP port, or has bound the UDP port.
+bool user_listens(uint32_t uid, uint16_t port);
 // Whether the process has a TCP connection to this port. `max_bytes` is for each table of sockets.
 bool is_connected_to(pid_t pid, uint16_t port, size_t max_bytes);
 

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -18,20 +17,6 @@ namespace dpuo {
 namespace {
 
 constexpr int kReportFd = 4;  // carries errno to the parent if exec fails
-
-std::pair<Fd, Fd> make_pipe() {
-  std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) fail_errno("cannot make a pipe");
-  return {Fd(ends[0]), Fd(ends[1])};
-}
-
-void close_from(int first) {
-#ifdef SYS_close_range
-  if (syscall(SYS_close_range, first, ~0U, 0) == 0) return;
-#endif
-  const long end = std::min(sysconf(_SC_OPEN_MAX), 1L << 20);
-  for (int fd = first; fd < end; ++fd) close(fd);
-}
 
 // Puts `wanted` at 0 to 3 and `report` at kReportFd, however their numbers overlap.
 bool arrange_fds(std::array<int, 4> wanted, int& report) {
@@ -57,7 +42,7 @@ bool arrange_fds(std::array<int, 4> wanted, int& report) {
   sigprocmask(SIG_SETMASK, &none, nullptr);
   setsid();
   if (arrange_fds(command.fds, report) && (!command.prepare || command.prepare())) {
-    execve(argv[0], argv, envp);
+    execve(command.program.empty() ? argv[0] : command.program.c_str(), argv, envp);
   }
   const int cause = errno;
   [[maybe_unused]] const ssize_t written = write(report, &cause, sizeof cause);
@@ -93,6 +78,9 @@ pid_t spawn(const Command& command) {
 
   std::pair<Fd, Fd> report = make_pipe();
   const pid_t pid = fork();
+  if (pid < 0 && errno == EAGAIN) {
+    fail(Errc::limit, "cannot run {}: there are too many processes", words.front());
+  }
   if (pid < 0) fail_errno("cannot run {}", words.front());
   if (pid == 0) become(command, argv.data(), envp.data(), report.second.get());
   report.second.reset();
@@ -134,6 +122,11 @@ CommandResult run_command(Command command, Deadline deadline, size_t max_output)
 std::string describe_status(int status) {
   if (WIFEXITED(status)) return sformat("exited with status {}", WEXITSTATUS(status));
   return sformat("was killed by signal {} ({})", WTERMSIG(status), strsignal(WTERMSIG(status)));
+}
+
+uint64_t cpu_ms_of(const rusage& used) {
+  return (used.ru_utime.tv_sec + used.ru_stime.tv_sec) * 1000 +
+         (used.ru_utime.tv_usec + used.ru_stime.tv_usec) / 1000;
 }
 
 std::string find_program(const std::string& name, const std::string& folders) {

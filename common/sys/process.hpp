@@ -24,6 +24,7 @@ struct Command {
   std::array<int, 4> fds{-1, -1, -1, -1};
   // Runs between fork and exec, so it may only make system calls. False, with errno, aborts.
   std::function<bool()> prepare;
+  std::string program;  // the path, if argv starts with something else
 };
 
 // Starts a child in a session of its own, with default signals and no other descriptors. Throws if
@@ -43,6 +44,9 @@ CommandResult run_command(Command command, Deadline deadline, size_t max_output 
 
 // "exited with status 1", "was killed by signal 9 (Killed)".
 std::string describe_status(int status);
+
+// User and system time together.
+uint64_t cpu_ms_of(const rusage& used);
 
 // The first executable of that name in a colon-separated list of folders. Throws Errc::not_found.
 std::string find_program(const std::string& name, const std::string& folders);

@@ -1,5 +1,6 @@
 #include "common/sys/signals.hpp"
 
+#include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -17,7 +18,7 @@ void pass_to_main_thread(int number) {
 
 }  // namespace
 
-Fd catch_signals(std::initializer_list<int> numbers) {
+Fd catch_signals(const std::vector<int>& numbers) {
   sigset_t set;
   sigemptyset(&set);
   for (const int number : numbers) sigaddset(&set, number);
@@ -29,6 +30,22 @@ Fd catch_signals(std::initializer_list<int> numbers) {
   action.sa_flags = SA_RESTART;
   for (const int number : numbers) sigaction(number, &action, nullptr);
   return checked_fd(signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC), "signalfd");
+}
+
+int next_signal(const Fd& signals) {
+  signalfd_siginfo info{};
+  return read(signals.get(), &info, sizeof info) > 0 ? static_cast<int>(info.ssi_signo) : 0;
+}
+
+void die_of(int number) {
+  prctl(PR_SET_DUMPABLE, 0);
+  (void)signal(number, SIG_DFL);
+  sigset_t set;
+  sigemptyset(&set);
+  sigaddset(&set, number);
+  pthread_sigmask(SIG_UNBLOCK, &set, nullptr);
+  (void)raise(number);
+  _exit(128 + number);
 }
 
 SignalsBlocked::SignalsBlocked() {

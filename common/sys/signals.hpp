@@ -1,14 +1,20 @@
 #pragma once
 
 #include <csignal>
-#include <initializer_list>
+#include <vector>
 
 #include "common/sys/fd.hpp"
 
 namespace dpuo {
 
 // A signalfd that gets these signals in place of their usual action. For the main thread only.
-Fd catch_signals(std::initializer_list<int> numbers);
+Fd catch_signals(const std::vector<int>& numbers);
+
+// The next signal that such a descriptor holds, or 0.
+int next_signal(const Fd& signals);
+
+// Ends this process as one that the signal killed, but leaves no core file.
+[[noreturn]] void die_of(int number);
 
 // A thread that starts while one of these lives takes no signal that is meant for the process.
 class SignalsBlocked {

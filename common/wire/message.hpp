@@ -8,7 +8,8 @@
 
 // Messages on a byte stream. Each has a 12-byte header: "DPUO", version (16 bits), type (16) and
 // the body's length (32). A message struct has fields() and a `static constexpr uint16_t kType`:
-// 1xx between plugin and launcher, 2xx launcher and agent, 3xx agent and daemon, 4xx the data path.
+// 1xx between plugin and launcher, 2xx launcher and agent, 3xx agent and daemon, 4xx the data path,
+// 5xx the two ends of a user's program.
 namespace dpuo {
 
 inline constexpr uint16_t kWireVersion = 1;

@@ -10,15 +10,17 @@
 namespace dpuo {
 
 Frame call_launcher(const std::string& socket, const Frame& request,
-                    std::chrono::seconds answer_time) {
+                    std::chrono::seconds answer_time, Fd* kept) {
   using namespace std::chrono_literals;
   // Counted, not timed, so that a caller that was suspended still has its tries.
   constexpr int kTries = 50;
   for (int tries = 1;; ++tries) {
     try {
-      const Fd connection = unix_connect(socket, 5s);
+      Fd connection = unix_connect(socket, 5s);
       send_frame(connection.get(), request, 5s);
-      return receive_frame(connection.get(), answer_time);
+      Frame answer = receive_frame(connection.get(), answer_time);
+      if (kept != nullptr) *kept = std::move(connection);
+      return answer;
     } catch (const Error& error) {
       const bool may_pass = error.code() == Errc::closed || error.code() == Errc::unreachable;
       if (!may_pass || tries == kTries) {

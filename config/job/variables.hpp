@@ -17,6 +17,19 @@ inline constexpr const char* kBuiltinMinSizeVariable = "DPU_OFFLOAD_BUILTIN_MIN_
 inline constexpr const char* kUnavailableVariable = "DPU_OFFLOAD_UNAVAILABLE";
 inline constexpr const char* kKeyFileVariable = "DPU_OFFLOAD_KEY_FILE";
 
+// In a heterogeneous step, where SLURM_JOB_ID is the first component's: "THAT:OWN".
+inline constexpr const char* kComponentVariable = "DPU_OFFLOAD_COMPONENT";
+
+// For users' own programs, on the host and on the DPU.
+inline constexpr const char* kRunAddressVariable = "DPU_OFFLOAD_RUN_ADDR";
+inline constexpr const char* kRunPortVariable = "DPU_OFFLOAD_RUN_PORT";
+inline constexpr const char* kHostVariable = "DPU_OFFLOAD_HOST";
+inline constexpr const char* kDpuVariable = "DPU_OFFLOAD_DPU";
+inline constexpr const char* kIndexVariable = "DPU_OFFLOAD_INDEX";
+inline constexpr const char* kHostPciVariable = "DPU_OFFLOAD_HOST_PCI";
+inline constexpr const char* kDpuPciVariable = "DPU_OFFLOAD_DPU_PCI";
+inline constexpr const char* kSideVariable = "DPU_OFFLOAD_SIDE";
+
 // These names belong to the v1 format.
 inline constexpr const char* kFileVariable = "OFFLOAD_CONFIG_FILE_PATH";
 inline constexpr const char* kSecondFileVariable = "DPU_OFFLOAD_CONFIG_FILE_PATH";

@@ -4,6 +4,7 @@
 #include "common/text/config_text.hpp"
 #include "common/text/host_list.hpp"
 #include "common/text/text.hpp"
+#include "config/site/node_map.hpp"
 #include "config/site/toml_table.hpp"
 
 namespace dpuo {
@@ -13,17 +14,39 @@ constexpr uint64_t kMiB = uint64_t{1} << 20;
 constexpr uint64_t kTiB = uint64_t{1} << 40;
 constexpr uint64_t kMemoryBesidePool = 128 * kMiB;
 
-void read_uid_range(const TomlTable& table, AgentConfig& config) {
-  const auto range = table.text("uid_range");
+// Leaves the two as they are if the key is absent.
+template <class Number>
+void read_range(const TomlTable& table, std::string_view key, uint64_t least, uint64_t most,
+                Number& first, Number& last) {
+  const auto range = table.text(key);
   if (!range) return;
   const auto ends = split(*range, '-');
-  const uint64_t first = parse_number(trim(ends.front())).value_or(0);
-  const uint64_t last = parse_number(trim(ends.back())).value_or(0);
-  if (ends.size() != 2 || first < 1000 || last < first || last > INT32_MAX) {
-    table.refuse("uid_range", "uid_range must be \"FIRST-LAST\", from 1000 up");
+  const uint64_t low = parse_number(trim(ends.front())).value_or(0);
+  const uint64_t high = parse_number(trim(ends.back())).value_or(0);
+  if (ends.size() != 2 || low < least || high < low || high > most) {
+    table.refuse(key, sformat("{} must be \"FIRST-LAST\", from {} up to {}", key, least, most));
   }
-  config.first_uid = static_cast<uint32_t>(first);
-  config.last_uid = static_cast<uint32_t>(last);
+  first = static_cast<Number>(low);
+  last = static_cast<Number>(high);
+}
+
+void read_programs(const TomlTable& top, ProgramSettings& programs) {
+  const TomlTable table =
+      top.table("programs", {"memory", "disk", "processes", "cores", "ports", "groups",
+                             "environment", "ready_time", "stop_time", "pci"});
+  ProgramLimits& limits = programs.limits;
+  limits.memory_bytes = table.size("memory", 16 * kMiB, kTiB).value_or(limits.memory_bytes);
+  limits.disk_bytes = table.size("disk", kMiB, kTiB).value_or(limits.disk_bytes);
+  limits.processes = table.number("processes", 8, 65536).value_or(limits.processes);
+  limits.ready_s = table.number("ready_time", 1, 3600).value_or(limits.ready_s);
+  limits.stop_s = table.number("stop_time", 1, kMaxStopSeconds).value_or(limits.stop_s);
+  if (!table.is_word("cores", "all")) programs.cores = table.number("cores", 1, 1024).value_or(0);
+  read_range(table, "ports", 1024, UINT16_MAX, programs.first_port, programs.last_port);
+  programs.groups = table.texts("groups");
+  programs.environment = table.settings("environment");
+  if (const auto pci = table.text("pci")) {
+    programs.pci = table.at("pci", [&] { return full_pci_address(*pci); });
+  }
 }
 
 std::string read_log_levels(const TomlTable& table) {
@@ -33,18 +56,21 @@ std::string read_log_levels(const TomlTable& table) {
 }
 
 void read(const TomlTable& top, AgentConfig& config) {
-  const TomlTable agent = top.table("agent", {"listen", "port", "key_file", "run_as", "uid_range",
-                                              "grace", "memory_max", "metrics_file", "log_level"});
+  const TomlTable agent =
+      top.table("agent", {"listen", "port", "key_file", "run_as", "uid_range", "grace",
+                          "memory_max", "metrics_file", "log_level", "user_programs"});
   config.listen = agent.text("listen").value_or("");
   if (agent.has("listen")) agent.at("listen", [&] { check_host_name(config.listen); });
   config.port = agent.port("port").value_or(config.port);
   config.key_file = agent.absolute_path("key_file").value_or(config.key_file);
   config.run_as_job = agent.one_of("run_as", {"range", "job"}) == "job";
-  read_uid_range(agent, config);
+  read_range(agent, "uid_range", 1000, INT32_MAX, config.first_uid, config.last_uid);
   config.grace_s = agent.number("grace", 3, 3600).value_or(config.grace_s);
   config.memory_max = agent.size("memory_max", 16 * kMiB, kTiB).value_or(config.memory_max);
   config.metrics_file = agent.absolute_path("metrics_file").value_or(config.metrics_file);
   config.log_levels = read_log_levels(agent);
+  config.user_programs = agent.boolean("user_programs").value_or(false);
+  read_programs(top, config.programs);
 
   const TomlTable daemon = top.table("daemon", {"pool", "staging", "log_level"});
   config.pool_bytes = daemon.size("pool", 8 * kMiB, 64 * 1024 * kMiB).value_or(config.pool_bytes);
@@ -70,7 +96,7 @@ void read(const TomlTable& top, AgentConfig& config) {
 
 AgentConfig AgentConfig::parse(std::string_view content, const std::string& path) {
   AgentConfig config;
-  TomlTable::parse(content, path, {"version", "agent", "daemon", "ucx", "services"},
+  TomlTable::parse(content, path, {"version", "agent", "daemon", "ucx", "services", "programs"},
                    [&](const TomlTable& top) { read(top, config); });
   return config;
 }

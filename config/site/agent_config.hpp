@@ -2,11 +2,24 @@
 
 #include "common/sys/settings.hpp"
 #include "config/defaults.hpp"
+#include "config/job/program_limits.hpp"
 
 // agent.toml, on the DPU. docs/configuration.md describes each key.
 namespace dpuo {
 
 inline constexpr const char* kAgentStateFolder = "/run/dpu-offload-agent";
+
+// For users' own programs.
+struct ProgramSettings {
+  ProgramLimits limits;
+  uint32_t cores = 0;  // 0: all
+  // Below the range from which Linux takes the ports of outgoing connections.
+  uint16_t first_port = 24000;
+  uint16_t last_port = 24999;
+  std::vector<std::string> groups;
+  Settings environment;
+  std::string pci;  // empty: that of the first BlueField function
+};
 
 struct AgentConfig {
   std::string listen;  // empty: all addresses
@@ -26,6 +39,9 @@ struct AgentConfig {
   std::string daemon_log_levels = "info";
   Settings ucx;
   Settings services;  // name and program of each site service that may run
+
+  bool user_programs = false;
+  ProgramSettings programs;
 
   // Both throw Errc::invalid with "FILE:LINE: cause".
   static AgentConfig parse(std::string_view content, const std::string& path);

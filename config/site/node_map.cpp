@@ -64,18 +64,6 @@ Names value_per_dpu(const TomlTable& table, std::string_view key, size_t dpus) {
   return values;
 }
 
-std::string full_pci_address(const std::string& text) {
-  constexpr std::string_view kShape = "0000:00:00.0";
-  std::string address = (text.size() < kShape.size() ? "0000:" : "") + lower_case(text);
-  const auto fits = [](char shape, char c) {
-    return shape == '0' ? std::isxdigit(static_cast<uint8_t>(c)) != 0 : shape == c;
-  };
-  if (!std::equal(kShape.begin(), kShape.end(), address.begin(), address.end(), fits)) {
-    fail(Errc::invalid, "{} is not a PCI address such as 0000:3b:00.0", in_quotes(text));
-  }
-  return address;
-}
-
 std::vector<SiteNode> read_nodes(const TomlTable& table, size_t room_for_dpus) {
   for (const char* key : {"hosts", "dpus"}) {
     if (!table.has(key)) table.refuse(key, sformat("[[nodes]] needs the key {}", key));
@@ -111,6 +99,18 @@ std::vector<SiteNode> read_nodes(const TomlTable& table, size_t room_for_dpus) {
 }
 
 }  // namespace
+
+std::string full_pci_address(const std::string& text) {
+  constexpr std::string_view kShape = "0000:00:00.0";
+  std::string address = (text.size() < kShape.size() ? "0000:" : "") + lower_case(text);
+  const auto fits = [](char shape, char c) {
+    return shape == '0' ? std::isxdigit(static_cast<uint8_t>(c)) != 0 : shape == c;
+  };
+  if (!std::equal(kShape.begin(), kShape.end(), address.begin(), address.end(), fits)) {
+    fail(Errc::invalid, "{} is not a PCI address such as 0000:3b:00.0", in_quotes(text));
+  }
+  return address;
+}
 
 NodeMap NodeMap::read(const TomlTable& top) {
   NodeMap map;

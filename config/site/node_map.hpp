@@ -23,6 +23,9 @@ struct SiteNode {
   friend bool operator==(const SiteNode&, const SiteNode&) = default;
 };
 
+// As "0000:3b:00.0", where the domain may be left out. Throws Errc::invalid.
+std::string full_pci_address(const std::string& text);
+
 // Which host has which DPUs: the [[nodes]] tables of the site config.
 class NodeMap {
  public:

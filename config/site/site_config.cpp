@@ -40,8 +40,8 @@ void read_launcher(const TomlTable& top, SiteConfig& site) {
 
 void read_limits(const TomlTable& top, SiteConfig& site) {
   const TomlTable defaults = top.table("defaults", {"procs", "min_size", "p2p", "profile"});
-  const TomlTable policy =
-      top.table("policy", {"max_procs", "user_share", "default_partitions", "allowed_partitions"});
+  const TomlTable policy = top.table("policy", {"max_procs", "user_share", "default_partitions",
+                                                "allowed_partitions", "user_programs"});
   site.procs = defaults.is_word("procs", "auto")
                    ? kAutoProcs
                    : defaults.number("procs", 1, kMaxProcs).value_or(site.procs);
@@ -53,6 +53,12 @@ void read_limits(const TomlTable& top, SiteConfig& site) {
   site.policy.user_share = policy.number("user_share", 1, 100).value_or(site.policy.user_share);
   site.policy.default_partitions = policy.texts("default_partitions");
   site.policy.allowed_partitions = policy.texts("allowed_partitions");
+  if (policy.is_array("user_programs")) {
+    site.policy.user_programs = true;
+    site.policy.program_groups = policy.texts("user_programs");
+  } else {
+    site.policy.user_programs = policy.boolean("user_programs").value_or(false);
+  }
   if (site.procs > site.policy.max_procs) {
     defaults.refuse("procs", sformat("procs is over max_procs, {}", site.policy.max_procs));
   }

@@ -38,6 +38,8 @@ struct Policy {
   uint32_t user_share = 50;                     // in percent of the places that other users leave
   std::vector<std::string> default_partitions;  // empty: all
   std::vector<std::string> allowed_partitions;
+  bool user_programs = false;
+  std::vector<std::string> program_groups;  // whose members may run them; empty: everybody
 };
 
 struct SiteConfig {

@@ -117,6 +117,10 @@ size_t TomlTable::line(std::string_view key) const {
   return std::max<size_t>((node != nullptr ? node : &unwrap(table_))->source().begin.line, 1);
 }
 
+bool TomlTable::is_array(std::string_view key) const {
+  return has(key) && unwrap(table_).at(key).is_array();
+}
+
 bool TomlTable::is_word(std::string_view key, std::string_view word) const {
   return has(key) && unwrap(table_).at(key).is_string() && lower_case(trim(*text(key))) == word;
 }

@@ -24,6 +24,7 @@ class TomlTable {
   static std::vector<std::string> top_keys(std::string_view content, const std::string& path);
 
   [[nodiscard]] bool has(std::string_view key) const;
+  [[nodiscard]] bool is_array(std::string_view key) const;
   // Whether the value is this string, in any letter case.
   [[nodiscard]] bool is_word(std::string_view key, std::string_view word) const;
   [[nodiscard]] size_t line(std::string_view key) const;

@@ -20,19 +20,13 @@ using namespace std::chrono_literals;
 constexpr unsigned kFrozenAfterTicks = 5;
 constexpr auto kListenCheckInterval = 10ms;
 
-uint64_t milliseconds(const timeval& time) {
-  return time.tv_sec * 1000 + time.tv_usec / 1000;
-}
-
 }  // namespace
 
 DaemonProcess::DaemonProcess(Command command, const DaemonSetup& setup, bool has_link,
                              LogBuffer& log)
     : log_(log), has_link_(has_link), ports_{setup.rank_port, setup.peer_port} {
-  std::array<int, 2> pipe_ends{};
-  if (pipe2(pipe_ends.data(), O_CLOEXEC) != 0) fail_errno("cannot make a pipe");
-  output_.reset(pipe_ends[0]);
-  const Fd their_output(pipe_ends[1]);
+  Fd their_output;
+  std::tie(output_, their_output) = make_pipe();
   set_nonblocking(output_.get());
   Fd their_link;
   if (has_link) {
@@ -98,7 +92,7 @@ void DaemonProcess::check() {
   if (waitid(P_PID, pid_, &info, WEXITED | WNOHANG | WNOWAIT) == 0 && info.si_pid == pid_) {
     reap();
   } else if (!has_link_ && !ready_) {
-    ready_ = group_listens(pid_, ports_.rank_port);
+    ready_ = namespace_listens(pid_, ports_.rank_port);
   }
 }
 
@@ -108,7 +102,7 @@ void DaemonProcess::reap() {
   rusage used{};
   wait4(pid_, &status, 0, &used);
   exit_status_ = status;
-  usage_.cpu_ms = milliseconds(used.ru_utime) + milliseconds(used.ru_stime);
+  usage_.cpu_ms = cpu_ms_of(used);
 
   read_link();
   constexpr int kPipeChunks = 64;  // bounded, in case a child that left the group still writes
@@ -135,7 +129,7 @@ void DaemonProcess::query_counters() {
 }
 
 void DaemonProcess::ask_to_stop() {
-  if (!alive()) return;
+  if (!alive() || !has_link_) return;
   if (link_) {
     // No signal, so that the daemon reads this last query before it sees the end.
     query_counters();

@@ -3,8 +3,8 @@
 #include "common/sys/fd.hpp"
 #include "common/sys/process.hpp"
 #include "launcher/agent/log_buffer.hpp"
-#include "launcher/agent/poller.hpp"
 #include "launcher/protocol/agent_messages.hpp"
+#include "launcher/protocol/poller.hpp"
 
 namespace dpuo::launcher {
 
@@ -23,6 +23,7 @@ class DaemonProcess {
   // Once a second: asks for the counters, and finds a daemon that no longer answers.
   void tick();
   void query_counters();
+  // For the built-in daemon.
   void ask_to_stop();
   void kill_group() const;
 

@@ -1,8 +1,8 @@
 #include "launcher/agent/instance.hpp"
 
 #include <algorithm>
+#include <csignal>
 
-#include "common/sys/crypto.hpp"
 #include "common/sys/file.hpp"
 #include "common/sys/log.hpp"
 #include "common/sys/socket.hpp"
@@ -11,22 +11,16 @@
 #include "launcher/agent/service_command.hpp"
 
 namespace dpuo::launcher {
-namespace {
 
 using namespace std::chrono_literals;
-
-constexpr auto kTimeToStop = 1s;
-
-}  // namespace
-
-Instance::Instance(Machine& machine) : machine_(machine), incarnation_(random_bytes(8)) {}
 
 Instance::~Instance() {
   release();
 }
 
-void Instance::launch(const StartInstance& start) {
+void Instance::launch(const StartInstance& start, bool may_export) {
   start_ = start;
+  unstaged_ = may_export && machine_.config.unstaged && start.service.kind == ServiceKind::builtin;
   // Not the free ones: the count decides how sums round, so other jobs must have no say in it.
   if (start.within_cores) start_.procs = std::min<uint32_t>(start.procs, machine_.cores.size());
   account_ = machine_.accounts.take({start.uid, start.gid});
@@ -49,6 +43,7 @@ void Instance::start_processes() {
   if (!builtin) {
     make_folders(instance_folder(start_.id), 0755);
     replace_file(instance_folder(start_.id) + "/" + kEndpointFileName, start_.endpoint_file, 0644);
+    enclosure_.emplace();
   }
   for (uint32_t index = 0; index < start_.procs; ++index) {
     const DaemonSetup setup = daemon_setup(start_, index, machine_.config);
@@ -59,10 +54,10 @@ void Instance::start_processes() {
     }
     // Our daemon has one thread; a site's may have many.
     cpus_.push_back(machine_.cores.take(builtin ? 1 : machine_.cores.size() / start_.procs));
-    processes_.emplace_back(
-        service_command(start_, index, machine_.config, *account_, *cpus_.back()), setup, builtin,
-        log_);
-    if (!builtin) record_process_group(start_.id, processes_.back().pid(), account_->uid);
+    Command command = service_command(start_, index, machine_.config, *account_, *cpus_.back());
+    if (unstaged_) command.argv.emplace_back("--avoid-staging");
+    const auto start = [&] { processes_.emplace_back(command, setup, builtin, log_); };
+    builtin ? start() : enclosure_->with_children_inside(start);
   }
 }
 
@@ -71,6 +66,7 @@ void Instance::stop() {
   phase_ = Phase::stopping;
   phase_ends_ = kTimeToStop;
   for (DaemonProcess& process : processes_) process.ask_to_stop();
+  if (enclosure_) enclosure_->signal_all(SIGTERM);
 }
 
 void Instance::give_up(const std::string& cause) {
@@ -102,15 +98,12 @@ void Instance::conclude() {
 void Instance::release() {
   for (const DaemonProcess& process : processes_) earlier_usage_ += process.usage();
   processes_.clear();
+  enclosure_.reset();
   cpus_.clear();
   account_.reset();
   if (!start_.id.empty()) remove_tree(instance_folder(start_.id));
   phase_ = Phase::gone;
   phase_ends_ = Deadline::never();
-}
-
-void Instance::renew_lease() {
-  lease_ = std::chrono::seconds(machine_.config.grace_s);
 }
 
 void Instance::query_counters() {
@@ -146,7 +139,8 @@ void Instance::check() {
   }
   if (gone()) return;
   if (std::none_of(processes_.begin(), processes_.end(), std::mem_fn(&DaemonProcess::alive))) {
-    conclude();
+    if (enclosure_) enclosure_->kill();
+    if (!enclosure_ || enclosure_->has_ended()) conclude();
   } else if (phase_ == Phase::stopping && phase_ends_.passed()) {
     for (const DaemonProcess& process : processes_) process.kill_group();
     phase_ends_ = Deadline::never();

@@ -4,50 +4,37 @@
 
 #include "common/sys/log.hpp"
 #include "launcher/agent/daemon_process.hpp"
-#include "launcher/agent/resources.hpp"
+#include "launcher/agent/enclosure.hpp"
+#include "launcher/agent/tenant.hpp"
 
 namespace dpuo::launcher {
 
-struct Machine {
-  explicit Machine(AgentConfig settings) : config(std::move(settings)) {}
-  AgentConfig config;
-  Accounts accounts{config};
-  Cores cores;
-};
-
 // One job's daemons on this DPU. They start and end together; after a failure they can be started
 // again, and the log and the totals carry on.
-class Instance {
+class Instance final : public Tenant {
  public:
-  explicit Instance(Machine& machine);
-  Instance(const Instance&) = delete;
-  Instance& operator=(const Instance&) = delete;
-  ~Instance();
+  using Tenant::Tenant;
+  ~Instance() override;
 
   // Only while gone(). Throws if no uid is free; any other failure shows in the report.
-  void launch(const StartInstance& start);
-  void stop();
-  void renew_lease();
-  void query_counters();
+  void launch(const StartInstance& start, bool may_export);
+  void stop() override;
+  void watch(Poller& poller) override;
+  void check() override;
+  void tick() override;
 
-  void watch(Poller& poller);
-  void check();
-  void tick();
+  void query_counters() override;
+  [[nodiscard]] bool counters_fresh() const override;
+  [[nodiscard]] uint32_t job() const override { return start_.job; }
+  [[nodiscard]] InstanceReport summary() const override;
+  InstanceReport report() override;
 
-  [[nodiscard]] bool running() const { return phase_ == Phase::running; }
-  [[nodiscard]] bool gone() const { return phase_ == Phase::gone; }
-  [[nodiscard]] bool stopping() const { return phase_ == Phase::stopping; }
   [[nodiscard]] bool failed() const { return !failure_.empty(); }
-  [[nodiscard]] bool lease_expired() const { return lease_.passed(); }
-  [[nodiscard]] bool counters_fresh() const;
   [[nodiscard]] const StartInstance& request() const { return start_; }
-
-  [[nodiscard]] InstanceReport summary() const;
-  // The summary, and the log that has not been reported yet.
-  InstanceReport report();
+  // Whether its ranks may have opened their memory to this DPU, and so to any process on it.
+  [[nodiscard]] bool exports_memory() const { return unstaged_ && !gone(); }
 
  private:
-  enum class Phase { starting, running, stopping, gone };
   void start_processes();
   void give_up(const std::string& cause);
   // To the job's log and to the agent's own.
@@ -55,17 +42,14 @@ class Instance {
   void conclude();
   void release();
 
-  Machine& machine_;
-  std::string incarnation_;
   StartInstance start_;
-  Phase phase_ = Phase::gone;
-  Deadline phase_ends_ = Deadline::never();
-  Deadline lease_ = Deadline::never();
+  bool unstaged_ = false;
   std::string failure_;
   LogBuffer log_;
   Usage earlier_usage_;
   std::shared_ptr<const Account> account_;
   std::vector<std::shared_ptr<const cpu_set_t>> cpus_;
+  std::optional<Enclosure> enclosure_;  // for a site's service, whose children may stray
   std::list<DaemonProcess> processes_;
 };
 

@@ -9,7 +9,6 @@
 #include "common/sys/log.hpp"
 #include "common/sys/socket.hpp"
 #include "common/sys/version.hpp"
-#include "launcher/agent/metrics.hpp"
 #include "launcher/agent/service_command.hpp"
 
 namespace dpuo::launcher {
@@ -44,7 +43,33 @@ Failure ports_taken(const StartInstance& request, const StartInstance& holder) {
                                             : sformat("job {}", holder.job))};
 }
 
+void add_to(Metrics& metrics, const Tenant& tenant) {
+  const InstanceReport now = tenant.summary();
+  if (const auto* workspace = dynamic_cast<const Workspace*>(&tenant)) {
+    metrics.workspaces += workspace->running() ? 1 : 0;
+    metrics.program_processes += workspace->use().processes;
+    metrics.program_memory_bytes += now.memory_bytes;
+    metrics.program_cpu_ms += now.usage.cpu_ms;
+    return;
+  }
+  metrics.total += now.usage;
+  metrics.instances += now.pids.empty() ? 0 : 1;
+  metrics.daemons += now.pids.size();
+  metrics.memory_bytes += now.memory_bytes;
+}
+
 }  // namespace
+
+template <class Kind>
+const Kind* InstanceTable::find_if(const auto& wanted) const {
+  std::vector<std::shared_ptr<Tenant>> all = dismissed_;
+  for (const auto& entry : instances_) all.push_back(entry.second);
+  for (const auto& tenant : all) {
+    const auto* one = dynamic_cast<const Kind*>(tenant.get());
+    if (one != nullptr && !one->gone() && wanted(*one)) return one;
+  }
+  return nullptr;
+}
 
 PendingAnswer InstanceTable::handle(const Frame& request) {
   try {
@@ -53,6 +78,8 @@ PendingAnswer InstanceTable::handle(const Frame& request) {
         return at_once(describe());
       case StartInstance::kType:
         return start(request.as<StartInstance>());
+      case OpenWorkspace::kType:
+        return at_once(open_workspace(request.as<OpenWorkspace>()));
       case StopInstance::kType:
         return stop(request.as<StopInstance>());
       case Renew::kType:
@@ -79,13 +106,12 @@ AgentInfo InstanceTable::describe() const {
 PendingAnswer InstanceTable::start(const StartInstance& request) {
   check_start(request, machine_.config);
 
-  std::shared_ptr<Instance> instance = find(request.id);
-  if (!instance) {
-    if (instances_.size() >= kPlacesOnDpu) {
-      fail(Errc::limit, "it already runs {} sets of daemons, which is the limit", kPlacesOnDpu);
-    }
-    instance = instances_[request.id] = std::make_shared<Instance>(machine_);
+  if (!find(request.id)) {
+    check_room();
+    instances_[request.id] = std::make_shared<Instance>(machine_);
   }
+  const auto instance = std::dynamic_pointer_cast<Instance>(find(request.id));
+  if (!instance) fail(Errc::invalid, "that id is a workspace's");
   instance->renew_lease();
   instance->check();
   // Daemons that have failed are started again, once the last of them has gone.
@@ -94,7 +120,10 @@ PendingAnswer InstanceTable::start(const StartInstance& request) {
   return [this, instance, request, must_launch, patience]() mutable -> std::optional<Frame> {
     if (must_launch && instance->stopping()) return std::nullopt;
     if (must_launch && instance->gone() && find(request.id) == instance) {
-      if (const Instance* holder = port_holder(request)) {
+      const auto clashes = [&](const Instance& one) {
+        return share_a_port(request, one.request());
+      };
+      if (const auto* holder = find_if<Instance>(clashes)) {
         // Slurm may start a job's next step before the last one has finished ending, and a probe
         // is soon over.
         const uint32_t job = holder->request().job;
@@ -103,11 +132,12 @@ PendingAnswer InstanceTable::start(const StartInstance& request) {
         return to_frame(ports_taken(request, holder->request()));
       }
       try {
-        instance->launch(request);
+        const auto is_anothers = [&](const Workspace& one) { return one.user() != request.uid; };
+        instance->launch(request, /*may_export=*/find_if<Workspace>(is_anothers) == nullptr);
       } catch (const Error& error) {
         return to_frame(failure_of(error));
       }
-      ++launches_;
+      ++past_.launches;
       instance->check();
     }
     must_launch = false;
@@ -116,17 +146,47 @@ PendingAnswer InstanceTable::start(const StartInstance& request) {
   };
 }
 
-const Instance* InstanceTable::port_holder(const StartInstance& request) const {
-  std::vector<std::shared_ptr<Instance>> all = dismissed_;
-  for (const auto& entry : instances_) all.push_back(entry.second);
-  const auto holder = std::find_if(all.begin(), all.end(), [&](const auto& other) {
-    return !other->gone() && share_a_port(request, other->request());
-  });
-  return holder != all.end() ? holder->get() : nullptr;
+void InstanceTable::check_room() const {
+  if (instances_.size() >= kPlacesOnDpu) {
+    fail(Errc::limit, "it already runs {} sets of daemons, which is the limit", kPlacesOnDpu);
+  }
+}
+
+InstanceReport InstanceTable::open_workspace(const OpenWorkspace& request) {
+  if (!machine_.config.user_programs) {
+    fail(Errc::denied,
+         "it does not allow users' programs. An administrator can set agent.user_programs = true "
+         "in its agent.toml");
+  }
+  if (!is_tenant_id(request.id)) fail(Errc::invalid, "the request for a workspace is malformed");
+  if (const auto earlier = find(request.id); earlier && earlier->gone()) dismiss(request.id);
+  if (!find(request.id)) {
+    check_room();
+    const auto* exporter = find_if<Instance>([&](const Instance& one) {
+      return one.exports_memory() && one.request().uid != request.uid;
+    });
+    if (exporter != nullptr) {
+      fail(Errc::busy,
+           "job {} of another user has opened its memory to this DPU, by daemon.staging = "
+           "\"avoid\". Wait for it to end, or ask for whole nodes with --exclusive",
+           exporter->job());
+    }
+    auto workspace = std::make_shared<Workspace>(machine_, request);
+    instances_[request.id] = std::move(workspace);
+    ++past_.workspaces_opened;
+  }
+  find(request.id)->renew_lease();
+  return find(request.id)->report();
+}
+
+Workspace& InstanceTable::workspace(const std::string& id) const {
+  auto* found = dynamic_cast<Workspace*>(find(id).get());
+  if (found == nullptr || !found->running()) fail(Errc::not_found, "the job has ended there");
+  return *found;
 }
 
 PendingAnswer InstanceTable::stop(const StopInstance& request) {
-  const std::shared_ptr<Instance> instance = find(request.id);
+  const std::shared_ptr<Tenant> instance = find(request.id);
   if (!instance) return at_once(InstanceReport{});
   dismiss(request.id);
   return [instance]() -> std::optional<Frame> {
@@ -137,7 +197,7 @@ PendingAnswer InstanceTable::stop(const StopInstance& request) {
 
 PendingAnswer InstanceTable::renew(const Renew& request) {
   if (request.ids.size() > 16 * kPlacesOnDpu) fail(Errc::limit, "too many leases in one request");
-  std::vector<std::shared_ptr<Instance>> held;
+  std::vector<std::shared_ptr<Tenant>> held;
   for (const std::string& id : request.ids) {
     held.push_back(find(id));
     if (held.back()) held.back()->renew_lease();
@@ -155,7 +215,7 @@ PendingAnswer InstanceTable::renew(const Renew& request) {
   };
 }
 
-std::shared_ptr<Instance> InstanceTable::find(const std::string& id) const {
+std::shared_ptr<Tenant> InstanceTable::find(const std::string& id) const {
   const auto entry = instances_.find(id);
   return entry != instances_.end() ? entry->second : nullptr;
 }
@@ -182,7 +242,7 @@ void InstanceTable::check() {
   std::erase_if(dismissed_, [this](const auto& instance) {
     instance->check();
     if (!instance->gone()) return false;
-    past_usage_ += instance->summary().usage;
+    add_to(past_, *instance);
     metrics_stale_ = true;
     return true;
   });
@@ -194,7 +254,7 @@ void InstanceTable::tick() {
   for (const auto& entry : instances_) {
     entry.second->tick();
     if (!entry.second->lease_expired()) continue;
-    log_warning("lease", "job {}: no word from its host for {} s", entry.second->request().job,
+    log_warning("lease", "job {}: no word from its host for {} s", entry.second->job(),
                 machine_.config.grace_s);
     expired.push_back(entry.first);
   }
@@ -203,15 +263,9 @@ void InstanceTable::tick() {
 }
 
 void InstanceTable::write_metrics() {
-  Metrics metrics{.launches = launches_, .total = past_usage_};
-  for (const auto& instance : dismissed_) metrics.total += instance->summary().usage;
-  for (const auto& entry : instances_) {
-    const InstanceReport now = entry.second->summary();
-    metrics.total += now.usage;
-    metrics.instances += now.pids.empty() ? 0 : 1;
-    metrics.daemons += now.pids.size();
-    metrics.memory_bytes += now.memory_bytes;
-  }
+  Metrics metrics = past_;
+  for (const auto& instance : dismissed_) add_to(metrics, *instance);
+  for (const auto& entry : instances_) add_to(metrics, *entry.second);
   metrics_stale_ = false;
   std::string text = format_metrics(metrics);
   if (text == metrics_) return;

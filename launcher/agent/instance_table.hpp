@@ -3,18 +3,23 @@
 #include <map>
 
 #include "launcher/agent/instance.hpp"
+#include "launcher/agent/metrics.hpp"
+#include "launcher/agent/programs/workspace.hpp"
 
 namespace dpuo::launcher {
 
 // Gives a request's answer once there is one. It is asked again after every event.
 using PendingAnswer = std::function<std::optional<Frame>()>;
 
-// The DPU's instances, and what each request of a launcher does to them.
+// The DPU's tenants, and what each request of a launcher does to them.
 class InstanceTable {
  public:
   explicit InstanceTable(const AgentConfig& config) : machine_(config) {}
 
   PendingAnswer handle(const Frame& request);
+  // Throws Errc::not_found unless it runs.
+  [[nodiscard]] Workspace& workspace(const std::string& id) const;
+  [[nodiscard]] const AgentConfig& config() const { return machine_.config; }
 
   void watch(Poller& poller);
   void check();
@@ -23,22 +28,25 @@ class InstanceTable {
 
  private:
   PendingAnswer start(const StartInstance& request);
+  InstanceReport open_workspace(const OpenWorkspace& request);
   PendingAnswer stop(const StopInstance& request);
   PendingAnswer renew(const Renew& request);
   [[nodiscard]] AgentInfo describe() const;
-  [[nodiscard]] const Instance* port_holder(const StartInstance& request) const;
-  [[nodiscard]] std::shared_ptr<Instance> find(const std::string& id) const;
+  // The first of that kind which `wanted` picks, among those that are not gone; else null.
+  template <class Kind>
+  const Kind* find_if(const auto& wanted) const;
+  void check_room() const;
+  [[nodiscard]] std::shared_ptr<Tenant> find(const std::string& id) const;
   void dismiss(const std::string& id);
   void tick();
   void write_metrics();
 
   Machine machine_;
-  std::map<std::string, std::shared_ptr<Instance>> instances_;
-  std::vector<std::shared_ptr<Instance>> dismissed_;  // no longer wanted, and not yet gone
+  std::map<std::string, std::shared_ptr<Tenant>> instances_;
+  std::vector<std::shared_ptr<Tenant>> dismissed_;  // no longer wanted, and not yet gone
   Deadline next_tick_ = std::chrono::seconds(0);
   bool metrics_stale_ = true;
-  uint64_t launches_ = 0;
-  Usage past_usage_;
+  Metrics past_;  // the counters, without the tenants that are still here
   std::string metrics_;
 };
 

@@ -18,6 +18,12 @@ std::string format_metrics(const Metrics& metrics) {
   add("network_bytes_total", "Bytes sent to other DPUs.", counters.network_bytes);
   add("cpu_seconds_total", "CPU time of all daemons.",
       static_cast<double>(metrics.total.cpu_ms) / 1000);
+  add("program_jobs", "Jobs that have a folder for their own programs now.", metrics.workspaces);
+  add("program_jobs_total", "Such folders made.", metrics.workspaces_opened);
+  add("program_processes", "Processes of users' programs now.", metrics.program_processes);
+  add("program_memory_bytes", "Resident memory of those.", metrics.program_memory_bytes);
+  add("program_cpu_seconds_total", "CPU time of users' programs.",
+      static_cast<double>(metrics.program_cpu_ms) / 1000);
   return text;
 }
 

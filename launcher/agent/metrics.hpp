@@ -10,6 +10,12 @@ struct Metrics {
   uint64_t instances = 0;
   uint64_t daemons = 0;
   uint64_t memory_bytes = 0;
+  // Of users' own programs:
+  uint64_t workspaces = 0;
+  uint64_t workspaces_opened = 0;
+  uint64_t program_processes = 0;
+  uint64_t program_memory_bytes = 0;
+  uint64_t program_cpu_ms = 0;
 };
 
 // In Prometheus's text format.

@@ -5,7 +5,7 @@
 #include "common/sys/error.hpp"
 #include "common/sys/process.hpp"
 #include "config/site/agent_config.hpp"
-#include "launcher/agent/poller.hpp"
+#include "launcher/protocol/poller.hpp"
 #include "launcher/protocol/resident.hpp"
 
 namespace dpuo::launcher {
@@ -15,7 +15,7 @@ using namespace std::chrono_literals;
 
 // False at the end of the input.
 bool copy_some(int from, int to) {
-  std::array<char, 16384> chunk{};
+  static std::array<char, 131072> chunk;
   const ssize_t got = read(from, chunk.data(), chunk.size());
   if (got > 0) write_all(to, {chunk.data(), static_cast<size_t>(got)}, 60s);
   return got > 0 || (got < 0 && (errno == EAGAIN || errno == EINTR));

@@ -1,15 +1,28 @@
 #include "launcher/agent/resources.hpp"
 
 #include <grp.h>
+#include <netinet/in.h>
 #include <pwd.h>
+#include <sys/socket.h>
 
 #include <algorithm>
 
 #include "common/sys/error.hpp"
+#include "common/sys/fd.hpp"
 #include "common/sys/topology.hpp"
 #include "config/job/node_setup.hpp"
 
 namespace dpuo::launcher {
+namespace {
+
+// Without SO_REUSEADDR, which the program may not set either.
+bool can_bind(int type, uint16_t port) {
+  const sockaddr_in address{.sin_family = AF_INET, .sin_port = htons(port)};
+  const Fd fd = checked_fd(socket(AF_INET, type | SOCK_CLOEXEC, 0), "socket");
+  return bind(fd.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0;
+}
+
+}  // namespace
 
 std::shared_ptr<const Account> Accounts::take(Account job) {
   const auto usable = [](uint32_t id) { return id != 0 && id != UINT32_MAX; };
@@ -60,6 +73,22 @@ std::shared_ptr<const cpu_set_t> Cores::take(size_t count) {
             for (Core* core : chosen) --core->users;
             delete set;
           }};
+}
+
+std::shared_ptr<const uint16_t> Ports::take() {
+  const uint16_t first = settings_.first_port;
+  const uint16_t last = settings_.last_port;
+  for (int left = last - first + 1; left > 0; --left) {
+    const uint16_t port = std::exchange(next_, next_ < last ? next_ + 1 : first);
+    if (taken_.contains(port) || !can_bind(SOCK_STREAM, port) || !can_bind(SOCK_DGRAM, port))
+      continue;
+    taken_.insert(port);
+    return {new uint16_t(port), [this](const uint16_t* given) {
+              taken_.erase(*given);
+              delete given;
+            }};
+  }
+  fail(Errc::busy, "every port of programs.ports in its agent.toml, {}-{}, is in use", first, last);
 }
 
 }  // namespace dpuo::launcher

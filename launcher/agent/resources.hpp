@@ -8,7 +8,7 @@
 
 #include "config/site/agent_config.hpp"
 
-// What the agent shares out among instances. A share is given back when its last owner goes.
+// What the agent shares out among jobs. A share is given back when its last owner goes.
 namespace dpuo::launcher {
 
 struct Account {
@@ -45,6 +45,28 @@ class Cores {
     size_t users = 0;
   };
   std::vector<Core> cores_;
+};
+
+class Ports {
+ public:
+  explicit Ports(const ProgramSettings& settings)
+      : settings_(settings), next_(settings.first_port) {}
+
+  // One that nothing on this DPU listens on. Throws Errc::busy if there is none.
+  std::shared_ptr<const uint16_t> take();
+
+ private:
+  const ProgramSettings& settings_;
+  std::set<uint16_t> taken_;
+  uint16_t next_;
+};
+
+struct Machine {
+  explicit Machine(AgentConfig settings) : config(std::move(settings)) {}
+  AgentConfig config;
+  Accounts accounts{config};
+  Cores cores;
+  Ports ports{config.programs};
 };
 
 }  // namespace dpuo::launcher

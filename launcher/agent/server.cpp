@@ -1,7 +1,6 @@
 #include "launcher/agent/server.hpp"
 
 #include <sys/resource.h>
-#include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -28,9 +27,8 @@ constexpr auto kOnDemandIdleTime = 10s;
 constexpr auto kResidenceCheckInterval = 2s;
 
 bool told_to_stop(const Fd& signals) {
-  signalfd_siginfo info{};
   bool stop = false;
-  while (read(signals.get(), &info, sizeof info) > 0) stop = stop || info.ssi_signo != SIGCHLD;
+  while (const int number = next_signal(signals)) stop = stop || number != SIGCHLD;
   return stop;
 }
 
@@ -109,7 +107,7 @@ void run_agent(const AgentConfig& config, AgentMode mode) {
   std::optional<Residence> residence = Residence::claim(kAgentStateFolder, "agent");
   if (!residence && mode == AgentMode::on_demand) return;
   if (!residence) fail(Errc::busy, "another agent runs here; see {}/agent.pid", kAgentStateFolder);
-  clear_instance_folders();
+  remove_tree(instance_folder(""));  // what an agent that was killed has left
 
   // Before anybody hears that we are ready, and may ask us to stop.
   const Fd signals = catch_signals({SIGCHLD, SIGTERM, SIGINT});

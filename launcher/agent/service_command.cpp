@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "common/sys/confine.hpp"
 #include "common/sys/file.hpp"
 #include "common/sys/rdma.hpp"
 #include "common/sys/socket.hpp"
@@ -18,6 +19,7 @@
 #include "config/job/options.hpp"
 #include "config/job/variables.hpp"
 #include "launcher/agent/instance_folder.hpp"
+#include "launcher/agent/tenant.hpp"
 
 namespace dpuo::launcher {
 namespace {
@@ -46,25 +48,12 @@ Settings site_environment(const StartInstance& start, uint32_t index) {
   return variables;
 }
 
-void add_unless_set(Settings& variables, const Settings& more) {
-  for (const auto& entry : more) {
-    const auto same = [&](const auto& earlier) { return earlier.first == entry.first; };
-    if (std::none_of(variables.begin(), variables.end(), same)) variables.push_back(entry);
-  }
-}
-
-bool confine(Account account, const cpu_set_t& cpus, rlim_t memory, pid_t agent) {
-  const rlimit no_core{0, 0};  // a core file would hold the job's data
+bool confine(Account account, const cpu_set_t& cpus, rlim_t memory) {
   const rlimit data{memory, memory};
   umask(077);
-  // Changing the uid clears the parent-death signal, so that is set afterwards.
   return chdir("/") == 0 && sched_setaffinity(0, sizeof cpus, &cpus) == 0 &&
-         setrlimit(RLIMIT_CORE, &no_core) == 0 &&
          (!kCanCapMemory || setrlimit(RLIMIT_DATA, &data) == 0) && setgroups(0, nullptr) == 0 &&
-         setresgid(account.gid, account.gid, account.gid) == 0 &&
-         setresuid(account.uid, account.uid, account.uid) == 0 &&
-         prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 &&
-         getppid() == agent;
+         drop_privileges(account.uid, account.gid);
 }
 
 void check_site_service(const StartInstance& start, const AgentConfig& config) {
@@ -86,10 +75,8 @@ void check_site_service(const StartInstance& start, const AgentConfig& config) {
 }  // namespace
 
 void check_start(const StartInstance& start, const AgentConfig& config) {
-  constexpr size_t kMaxIdBytes = 64;
-  if (start.id.empty() || start.id.size() > kMaxIdBytes || !from_hex(start.id) || start.procs < 1 ||
-      start.procs > kMaxProcs || !is_ip_address(start.address) ||
-      !is_service_name(start.service.name) ||
+  if (!is_tenant_id(start.id) || start.procs < 1 || start.procs > kMaxProcs ||
+      !is_ip_address(start.address) || !is_service_name(start.service.name) ||
       std::max(start.service.rank_port, start.service.peer_port) + start.procs > UINT16_MAX + 1U) {
     fail(Errc::invalid, "the request to start daemons is malformed");
   }
@@ -106,7 +93,6 @@ Command service_command(const StartInstance& start, uint32_t index, const AgentC
   Command command;
   if (start.service.kind == ServiceKind::builtin) {
     command.argv = {parent_folder(own_program()) + "/dpu-offload-daemon", "--managed"};
-    if (config.unstaged) command.argv.emplace_back("--avoid-staging");
     // UCX's memory hooks serve only the cache of RDMA registrations, and take 40 ms to install.
     if (!has_rdma_device()) command.environment = {{"UCX_MEM_EVENTS", "n"}};
   } else {
@@ -115,8 +101,12 @@ Command service_command(const StartInstance& start, uint32_t index, const AgentC
     add_unless_set(command.environment, start.service.environment);
   }
   add_unless_set(command.environment, {{"PATH", kSystemPath}});
-  command.prepare = [account, cpus, memory = config.memory_max, agent = getpid()] {
-    return confine(account, cpus, memory, agent);
+  const bool enclosed = start.service.kind != ServiceKind::builtin;
+  command.prepare = [account, cpus, enclosed, memory = config.memory_max, agent = getpid()] {
+    if (enclosed) return mount_own_proc() && confine(account, cpus, memory);
+    // Changing the uid clears the parent-death signal, so that is set afterwards.
+    return confine(account, cpus, memory) && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 &&
+           getppid() == agent;
   };
   return command;
 }

@@ -27,6 +27,7 @@ void Sessions::watch(Poller& poller) {
     if (!stream.established()) poller.wake_by(session.handshake_ends);
     if (!session.pending.empty()) poller.wake_by(kPendingCheckInterval);
   }
+  carriers_.watch(poller);
 }
 
 void Sessions::guarded(Session& session, const std::function<void()>& action) {
@@ -53,6 +54,7 @@ void Sessions::serve(Session& session) {
   try {
     while (const auto request = session.channel.receive()) {
       if (session.pending.size() >= kMaxPendingRequests) fail(Errc::limit, "too many requests");
+      if (request->content.type == Carry::kType) return hand_to_carriers(session, request->id);
       session.last_heard = Clock::now();
       session.pending.emplace_back(request->id, instances_.handle(request->content));
     }
@@ -63,7 +65,15 @@ void Sessions::serve(Session& session) {
   }
 }
 
+void Sessions::hand_to_carriers(Session& session, uint64_t request) {
+  session.channel.send({request, to_frame(carriers_.terms())});
+  if (session.channel.sending()) fail(Errc::protocol, "only a fresh connection can carry calls");
+  carriers_.add(session.channel.release());
+  session.dead = true;
+}
+
 void Sessions::check() {
+  carriers_.check();
   for (Session& session : sessions_) {
     guarded(session, [&] {
       if (!session.channel.stream().established() && session.handshake_ends.passed()) {

@@ -3,6 +3,7 @@
 #include <list>
 
 #include "launcher/agent/instance_table.hpp"
+#include "launcher/agent/programs/carriers.hpp"
 #include "launcher/transport/channel.hpp"
 
 namespace dpuo::launcher {
@@ -15,7 +16,7 @@ class Sessions {
   static constexpr size_t kMaxLaunchers = 32;
   static constexpr size_t kMaxPendingRequests = 512;
 
-  explicit Sessions(InstanceTable& instances) : instances_(instances) {}
+  explicit Sessions(InstanceTable& instances) : instances_(instances), carriers_(instances) {}
 
   void add(std::unique_ptr<Stream> stream, std::string peer);
   void watch(Poller& poller);
@@ -34,9 +35,11 @@ class Sessions {
   };
   void guarded(Session& session, const std::function<void()>& action);
   void serve(Session& session);
+  void hand_to_carriers(Session& session, uint64_t request);
   void drop_oldest_over(size_t limit, bool established);
 
   InstanceTable& instances_;
+  Carriers carriers_;
   std::list<Session> sessions_;
   Deadline log_window_ends_ = std::chrono::seconds(0);
   unsigned logged_in_window_ = 0;

@@ -43,7 +43,8 @@ bool is_agent_config(const std::vector<std::string>& keys, const std::string& pa
   int lead = 0;
   for (const std::string& key : keys) {
     if (key == "nodes") return false;
-    for (const char* name : {"agent", "daemon", "services"}) lead += key == name ? 1 : 0;
+    for (const char* name : {"agent", "daemon", "services", "programs"})
+      lead += key == name ? 1 : 0;
     for (const char* name : {"launcher", "ssh", "defaults", "policy", "service"}) {
       lead -= key == name ? 1 : 0;
     }

@@ -4,6 +4,8 @@
 #include "common/sys/log.hpp"
 #include "common/sys/version.hpp"
 #include "launcher/cli/commands.hpp"
+#include "launcher/exec/exec.hpp"
+#include "launcher/exec/supervisor.hpp"
 #include "launcher/host/keeper.hpp"
 #include "launcher/host/launcher.hpp"
 
@@ -26,6 +28,7 @@ struct Arguments {
   NodesTable nodes{.dpus = {"{host}-bf"}};
   DoctorOptions doctor;
   HandOptions hand;
+  ExecOptions exec;
   int status = 0;
 };
 
@@ -92,8 +95,30 @@ void add_setup_commands(CLI::App* app, Arguments& a) {
   doctor->callback([&] { a.status = run_doctor(a.doctor); });
 }
 
+void add_exec_command(CLI::App* app, Arguments& a) {
+  CLI::App* exec = add_command(app, "exec", "In a task: run a command on this node's DPU");
+  // One value each, and as it is.
+  const auto add_list = [&](const char* name, const char* type, const char* help, auto& list) {
+    exec->add_option_function<std::string>(
+            name, [&list](const std::string& item) { list.push_back(item); }, help)
+        ->type_name(type)
+        ->trigger_on_parse();
+  };
+  exec->add_flag("--pty", a.exec.terminal, "Give it a terminal");
+  add_list("--copy", "PATH", "First copy this to the job's folder there; may be repeated",
+           a.exec.copies);
+  add_list("--env", "NAME[=VALUE]", "Pass this variable; may be repeated", a.exec.variables);
+  exec->add_option("--dpu", a.exec.dpu, "Which of the node's DPUs; default: the task's own")
+      ->type_name("NAME");
+  exec->footer("The command and its arguments follow --.");
+  exec->callback([&] {
+    a.exec.words = a.command;
+    a.status = run_exec(a.exec);
+  });
+}
+
 void add_job_commands(CLI::App* app, Arguments& a) {
-  CLI::App* status = add_command(app, "status", "Show the daemons that run");
+  CLI::App* status = add_command(app, "status", "Show the daemons and programs that run");
   status->add_option("HOSTS", a.hand.hosts, "A host list to ask through ssh; default: this host");
   status->add_option("--file", a.hand.file, "Show the hand-started daemons of this v1 file");
   add_json(status, a.hand.json);
@@ -143,23 +168,25 @@ void add_hidden_commands(CLI::App* app, Arguments& a) {
   launcher->add_flag("--detach", a.detach);
   launcher->callback([&] { run_launcher(a.detach); });
   add_command(app, "keeper", "Restart a launcher that dies")->group("")->callback(run_keeper);
+  add_command(app, "supervisor", "Serve one --dpu-run")->group("")->callback(run_supervisor);
 }
 
 int run(int argc, char** argv) {
-  CLI::App app("Moves MPI traffic on DPUs. See dpu-offload(1).", "dpu-offload");
+  CLI::App app("Runs programs and moves MPI traffic on DPUs. See dpu-offload(1).", "dpu-offload");
   app.set_version_flag("--version", sformat("dpu-offload {}", release_version()));
   app.require_subcommand(0, 1);
   app.failure_message([](const CLI::App*, const CLI::Error& error) {
     return sformat("dpu-offload: {}. See --help.\n", error.what());
   });
   Arguments arguments;
+  add_exec_command(&app, arguments);
   add_setup_commands(&app, arguments);
   add_config_commands(&app, arguments);
   add_job_commands(&app, arguments);
   add_hand_commands(&app, arguments);
   add_hidden_commands(&app, arguments);
   // The parser never sees a command to run, since it would take "[a,b]" for a list.
-  if (argc > 1 && argv[1] == std::string_view("run")) {
+  if (argc > 1 && (argv[1] == std::string_view("run") || argv[1] == std::string_view("exec"))) {
     char** const dashes = std::find(argv, argv + argc, std::string_view("--"));
     arguments.command.assign(std::min(dashes + 1, argv + argc), argv + argc);
     argc = static_cast<int>(dashes - argv);

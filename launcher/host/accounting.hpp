@@ -10,7 +10,4 @@ void add_program(JobTable& table, TellUsage told, uint32_t uid);
 // Appends the job's line of JSON to accounting.jsonl. A failure is logged, not thrown.
 void write_accounting_record(const Job& job);
 
-// The login name, or the number if there is none.
-std::string user_name(uint32_t uid);
-
 }  // namespace dpuo::launcher

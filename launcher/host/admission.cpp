@@ -25,12 +25,25 @@ std::vector<Claim> held_places(const JobTable& table) {
   return held;
 }
 
+std::vector<Placement> placements_on(const SiteNode& node, const SiteConfig& site) {
+  std::vector<Placement> placements;
+  for (const SiteDpu& dpu : node.dpus) {
+    placements.push_back({.agent = {dpu.name, dpu.control, site.link},
+                          .fabric = dpu.fabric,
+                          .id = to_hex(random_bytes(12)),
+                          .contacted = false});
+  }
+  return placements;
+}
+
 }  // namespace
 
 std::shared_ptr<Job> admit_job(JobTable& table, const Step& step) {
   if (std::shared_ptr<Job> job = table.find(step.job)) {
     job->gid = step.gid;
-    if (job->partition != step.partition || job->nodes != step.job_nodes) {
+    if (job->partition != step.partition || job->nodes != step.job_nodes ||
+        job->config_path != step.config_path) {
+      job->config_path = step.config_path;
       job->partition = step.partition;
       job->nodes = step.job_nodes;
       save_job(*job);
@@ -45,6 +58,7 @@ std::shared_ptr<Job> admit_job(JobTable& table, const Step& step) {
                                              .slurm_conf = step.slurm_conf,
                                              .partition = step.partition,
                                              .nodes = step.job_nodes,
+                                             .config_path = step.config_path,
                                              .release = release_version(),
                                              .slurm_check = kSlurmCheckInterval});
   try {
@@ -79,16 +93,27 @@ std::shared_ptr<HeldInstance> admit_instance(const JobTable& table, Job& job, co
     instance->owner_pid = owner->pid;
     instance->owner_started = owner->started;
   }
-  for (const SiteDpu& dpu : plan.node->dpus) {
-    instance->placements.push_back({.agent = {dpu.name, dpu.control, site.link},
-                                    .fabric = dpu.fabric,
-                                    .id = to_hex(random_bytes(12)),
-                                    .crashes_on_exit = plan.step_owned,
-                                    .contacted = false});
-  }
+  instance->placements = placements_on(*plan.node, site);
+  for (Placement& placement : instance->placements) placement.crashes_on_exit = plan.step_owned;
   // On disk before any daemon starts, so that no crash of ours can lose one.
   save_instance(job, *instance);
   return job.instances[plan.name] = instance;
+}
+
+std::shared_ptr<HeldInstance> admit_workspaces(const JobTable& table, Job& job,
+                                               const SiteConfig& site, const SiteNode& node) {
+  if (const auto entry = job.instances.find(kProgramsInstance); entry != job.instances.end()) {
+    return entry->second;
+  }
+  if (job.ended) fail(Errc::not_found, "the job has ended");
+  check_place(held_places(table), {job.uid, true}, site.policy.user_share);
+  auto instance =
+      std::make_shared<HeldInstance>(HeldInstance{.name = kProgramsInstance,
+                                                  .service = kProgramsInstance,
+                                                  .placements = placements_on(node, site),
+                                                  .phase = HeldInstance::Phase::ready});
+  save_instance(job, *instance);
+  return job.instances[kProgramsInstance] = instance;
 }
 
 }  // namespace dpuo::launcher

@@ -15,4 +15,8 @@ std::shared_ptr<HeldInstance> admit_instance(const JobTable& table, Job& job, co
                                              const SiteConfig& site, const Plan& plan,
                                              pid_t sender);
 
+// The instance that stands for the job's workspaces. It takes a place like any other.
+std::shared_ptr<HeldInstance> admit_workspaces(const JobTable& table, Job& job,
+                                               const SiteConfig& site, const SiteNode& node);
+
 }  // namespace dpuo::launcher

@@ -34,6 +34,14 @@ std::unique_ptr<Stream> open_stream(const AgentAddress& address, Deadline deadli
        link.key_file, keys.front().label);
 }
 
+std::unique_lock<std::timed_mutex> lock_by(std::timed_mutex& mutex, Deadline deadline) {
+  // By duration, since GCC 14's timed_mutex takes no steady instant under ThreadSanitizer.
+  const int left = deadline.poll_ms();
+  std::unique_lock lock(mutex, std::chrono::milliseconds(left < 0 ? INT_MAX : left));
+  if (!lock) fail(Errc::timeout, "connection timed out");
+  return lock;
+}
+
 }  // namespace
 
 // Callers take turns to read, and each leaves the others' answers for them.
@@ -95,10 +103,7 @@ class AgentLink::Connection {
 };
 
 std::shared_ptr<AgentLink::Connection> AgentLink::connection(Deadline deadline) {
-  // By duration, since GCC 14's timed_mutex takes no steady instant under ThreadSanitizer.
-  const int left = deadline.poll_ms();
-  const std::unique_lock lock(mutex_, std::chrono::milliseconds(left < 0 ? INT_MAX : left));
-  if (!lock) fail(Errc::timeout, "connection timed out");
+  const auto lock = lock_by(mutex_, deadline);
   if (!current_ || !current_->usable) {
     current_.reset();
     auto fresh = std::make_shared<Connection>(open_stream(address_, deadline));
@@ -126,6 +131,30 @@ Frame AgentLink::call(const Frame& request, Deadline deadline) {
       if (error.code() != Errc::closed) throw;
     }
     return connection(deadline)->call(request, deadline);
+  } catch (const Error& error) {
+    explain(error);
+  }
+}
+
+std::shared_ptr<Carrier> AgentLink::carrier(const std::shared_ptr<Carrier>& broken,
+                                            Deadline deadline) {
+  const auto lock = lock_by(carrier_mutex_, deadline);
+  if (carrier_ == broken) carrier_.reset();
+  if (!carrier_) carrier_ = std::make_shared<Carrier>(open_stream(address_, deadline), deadline);
+  return carrier_;
+}
+
+std::variant<OpenedCall, Failure> AgentLink::open_call(const JoinWorkspace& request,
+                                                       Deadline deadline) {
+  try {
+    const std::shared_ptr<Carrier> warm = carrier(nullptr, deadline);
+    try {
+      return warm->open(request, deadline);
+    } catch (const Error&) {
+      // The agent has just answered on the other connection, so this one is at fault.
+      const Deadline again = timeout();
+      return carrier(warm, again)->open(request, again);
+    }
   } catch (const Error& error) {
     explain(error);
   }

@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "config/site/site_config.hpp"
+#include "launcher/host/programs/carrier.hpp"
 #include "launcher/protocol/agent_messages.hpp"
 
 namespace dpuo::launcher {
@@ -26,6 +27,8 @@ class AgentLink {
 
   void connect(Deadline deadline);
   Frame call(const Frame& request, Deadline deadline);
+  // Over a second connection.
+  std::variant<OpenedCall, Failure> open_call(const JoinWorkspace& request, Deadline deadline);
 
   [[nodiscard]] std::chrono::seconds timeout() const {
     return std::chrono::seconds(address_.link.timeout_s);
@@ -36,11 +39,15 @@ class AgentLink {
  private:
   class Connection;
   std::shared_ptr<Connection> connection(Deadline deadline);
+  // A new one, if the present one is `broken`.
+  std::shared_ptr<Carrier> carrier(const std::shared_ptr<Carrier>& broken, Deadline deadline);
   [[noreturn]] void explain(const Error& cause) const;
 
   AgentAddress address_;
   std::timed_mutex mutex_;  // held while connecting, so that a burst of jobs makes one connection
   std::shared_ptr<Connection> current_;
+  std::timed_mutex carrier_mutex_;
+  std::shared_ptr<Carrier> carrier_;
 };
 
 class LinkPool {

@@ -27,9 +27,13 @@ struct Placement {
   InstanceReport last;
   std::string trouble;
   bool trouble_told = false;
+  std::string opened;  // the incarnation of a workspace, as its last call found it
 
   [[nodiscard]] Usage usage() const { return Usage(earlier) += last.usage; }
 };
+
+// A job's workspaces are held as one more instance, with this for its name and service.
+inline constexpr const char* kProgramsInstance = "user-programs";
 
 struct HeldInstance {
   static constexpr uint16_t kType = 121;
@@ -57,6 +61,14 @@ struct HeldInstance {
   Deadline slow_from = std::chrono::seconds(0);  // when its last start became a slow one
 };
 
+// The process behind a --dpu-run.
+struct HeldRun {
+  std::string name;
+  int32_t pid = 0;
+  uint64_t started = 0;
+  void fields(auto& io) { io(name, pid, started); }
+};
+
 struct Job {
   static constexpr uint16_t kType = 120;
   uint32_t id = 0;
@@ -73,9 +85,17 @@ struct Job {
   std::vector<std::string> services;
   uint32_t failures = 0;
   std::vector<ProgramUsage> programs;  // whose rank 0 ran here
+  std::string config_path;
+  std::vector<HeldRun> runs;
+  uint64_t dpu_programs = 0;  // how many were started
+  uint64_t dpu_program_cpu_ms = 0;
   void fields(auto& io) {
     io(id, uid, gid, probe, started, slurm_conf, partition, nodes, usage, dpus, services, failures);
     io.appended(programs);
+    io.appended(config_path);
+    io.appended(runs);
+    io.appended(dpu_programs);
+    io.appended(dpu_program_cpu_ms);
   }
 
   // Not in this record:

@@ -7,6 +7,7 @@
 #include "common/sys/parallel.hpp"
 #include "common/sys/proc_info.hpp"
 #include "launcher/host/accounting.hpp"
+#include "launcher/host/programs/runs.hpp"
 #include "launcher/host/slurm_state.hpp"
 
 namespace dpuo::launcher {
@@ -30,7 +31,7 @@ Instances withdraw(JobTable& table, Job& job,
   std::erase_if(job.instances, [&](const auto& entry) {
     if (!pick(*entry.second)) return false;
     entry.second->phase = HeldInstance::Phase::ended;
-    remove_tree(instance_folder(job, entry.first));
+    if (!job.ended) remove_tree(instance_folder(job, entry.first));
     taken.push_back(entry.second);
     return true;
   });
@@ -39,9 +40,7 @@ Instances withdraw(JobTable& table, Job& job,
 }
 
 bool owner_died(const HeldInstance& instance) {
-  if (instance.owner_pid == 0) return false;
-  const auto owner = process_info(instance.owner_pid);
-  return !owner || owner->started != instance.owner_started;
+  return instance.owner_pid != 0 && !still_runs(instance.owner_pid, instance.owner_started);
 }
 
 }  // namespace
@@ -76,6 +75,7 @@ void stop_and_count(JobTable& table, Job& job, const Instances& instances) {
     for (const Placement& placement : instance->placements) {
       add_once(job.dpus, placement.agent.dpu);
       job.usage += placement.usage();
+      if (instance->name == kProgramsInstance) job.dpu_program_cpu_ms += placement.usage().cpu_ms;
     }
   }
 }
@@ -110,12 +110,24 @@ void end_job(JobTable& table, uint32_t id) {
   if (!job) return;
   job->ended = true;
   table.jobs.erase(id);
-  const Instances instances = withdraw(table, *job, [](const HeldInstance&) { return true; });
   remove_tree(job_folder(id));
-  lock.unlock();
-
-  stop_and_count(table, *job, instances);
-  lock.lock();
+  const auto end_instances = [&](bool workspaces_too) {
+    const Instances instances = withdraw(table, *job, [&](const HeldInstance& one) {
+      return workspaces_too || one.name != kProgramsInstance;
+    });
+    lock.unlock();
+    stop_and_count(table, *job, instances);
+    lock.lock();
+  };
+  if (const std::vector<HeldRun> runs = job->runs; ask_runs_to_end(runs)) {
+    table.closing.push_back(job);
+    end_instances(false);
+    lock.unlock();
+    await_runs(runs);
+    lock.lock();
+    std::erase(table.closing, job);
+  }
+  end_instances(true);
   const Job final = *job;
   lock.unlock();  // looking up the user's name may be slow
   if ((final.dpus.empty() && final.programs.empty()) || final.probe) return;

@@ -12,6 +12,12 @@ std::shared_ptr<Job> JobTable::find(uint32_t id) const {
   return entry != jobs.end() ? entry->second : nullptr;
 }
 
+std::vector<std::shared_ptr<Job>> JobTable::all() const {
+  std::vector<std::shared_ptr<Job>> list = closing;
+  for (const auto& entry : jobs) list.push_back(entry.second);
+  return list;
+}
+
 void adopt_jobs(JobTable& table) {
   for (const std::string& name : list_folder(kJobsFolder)) {
     const std::optional<uint64_t> number = parse_number(name);

@@ -22,6 +22,8 @@ struct JobTable {
   std::mutex mutex;
   std::condition_variable changed;  // an instance has left the starting phase
   std::map<uint32_t, std::shared_ptr<Job>> jobs;
+  // Jobs that have ended, and keep their workspaces until the files of their runs are back.
+  std::vector<std::shared_ptr<Job>> closing;
   std::optional<uint32_t> keep_logs_hours;  // unknown until a site config has been read
   // Set while the last start of the built-in daemons, for whichever job, was slow and failed.
   std::optional<Failure> slow_failure;
@@ -31,6 +33,8 @@ struct JobTable {
 
   // Null if the job is not here.
   [[nodiscard]] std::shared_ptr<Job> find(uint32_t id) const;
+  // Those that are closing too.
+  [[nodiscard]] std::vector<std::shared_ptr<Job>> all() const;
 };
 
 // Takes over the jobs that an earlier launcher left on disk, and removes records that are damaged.

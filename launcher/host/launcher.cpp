@@ -2,6 +2,7 @@
 
 #include <poll.h>
 #include <sys/stat.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -12,6 +13,7 @@
 #include "common/sys/process.hpp"
 #include "common/sys/socket.hpp"
 #include "common/sys/version.hpp"
+#include "common/text/text.hpp"
 #include "launcher/host/job_end.hpp"
 #include "launcher/host/job_log.hpp"
 #include "launcher/host/keeper.hpp"
@@ -41,6 +43,20 @@ Fd listen_for_users(const char* path) {
   Fd listener = unix_listen(path);
   if (chmod(path, 0666) != 0) fail_errno("cannot open up {}", path);
   return listener;
+}
+
+// They ask again, and so reach the next launcher. A connection has the name of its listener.
+void hang_up_on_callers() {
+  for (const std::string& name : list_folder("/proc/self/fd")) {
+    const auto fd = static_cast<int>(parse_number(name).value_or(0));
+    sockaddr_un address{};
+    socklen_t size = sizeof address - 1;
+    if (getsockname(fd, reinterpret_cast<sockaddr*>(&address), &size) == 0 &&
+        address.sun_family == AF_UNIX &&
+        std::string_view(address.sun_path).starts_with(kStateFolder)) {
+      shutdown(fd, SHUT_RDWR);
+    }
+  }
 }
 
 class Launcher {
@@ -114,6 +130,13 @@ class Launcher {
     } catch (const Error& error) {
       log_error("launcher", "the jobs' records stay as they were: {}", error.what());
     }
+    // Users' programs cannot be handed over, so we go on carrying their streams, and nothing else.
+    residence_ = {};
+    query_listener_.reset();
+    start_listener_.reset();
+    hang_up_on_callers();
+    keeper_ = {};
+    while (Carrier::any_busy()) std::this_thread::sleep_for(100ms);
     _exit(0);
   }
 

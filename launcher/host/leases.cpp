@@ -24,13 +24,12 @@ std::vector<DpuLeases> leases_by_dpu(JobTable& table,
                                      const std::function<bool(const Job&)>& chosen) {
   std::map<std::shared_ptr<AgentLink>, std::vector<Lease>> leases;
   const std::lock_guard lock(table.mutex);
-  for (const auto& job : table.jobs) {
-    if (!chosen(*job.second)) continue;
-    for (const auto& instance : job.second->instances) {
+  for (const auto& job : table.all()) {
+    if (!chosen(*job)) continue;
+    for (const auto& instance : job->instances) {
       for (Placement& placement : instance.second->placements) {
         if (!placement.contacted) continue;
-        leases[table.links.get(placement.agent)].push_back(
-            {job.second, instance.second, &placement});
+        leases[table.links.get(placement.agent)].push_back({job, instance.second, &placement});
       }
     }
   }

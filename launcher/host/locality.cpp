@@ -13,8 +13,8 @@ std::string_view card_of(std::string_view address) {
 
 }  // namespace
 
-std::vector<std::vector<uint32_t>> cpus_near_dpus(const SiteNode& node,
-                                                  const std::vector<PciFunction>& functions) {
+std::vector<PciFunction> cards_of_dpus(const SiteNode& node,
+                                       const std::vector<PciFunction>& functions) {
   std::vector<const PciFunction*> cards;  // a card with two ports has two functions
   for (const PciFunction& function : functions) {
     if (function.bluefield.empty()) continue;
@@ -22,11 +22,11 @@ std::vector<std::vector<uint32_t>> cpus_near_dpus(const SiteNode& node,
       cards.push_back(&function);
     }
   }
-  std::vector<std::vector<uint32_t>> near;
+  std::vector<PciFunction> own;
   for (const SiteDpu& dpu : node.dpus) {
     if (dpu.pci.empty()) {
       if (cards.size() != node.dpus.size()) return {};
-      near.push_back(cards[near.size()]->near_cpus);
+      own.push_back(*cards[own.size()]);
       continue;
     }
     const auto found = std::find_if(functions.begin(), functions.end(),
@@ -34,8 +34,15 @@ std::vector<std::vector<uint32_t>> cpus_near_dpus(const SiteNode& node,
     if (found == functions.end()) {
       fail(Errc::not_found, "there is no PCI device at {}, where {} should be", dpu.pci, dpu.name);
     }
-    near.push_back(found->near_cpus);
+    own.push_back(*found);
   }
+  return own;
+}
+
+std::vector<std::vector<uint32_t>> cpus_near_dpus(const SiteNode& node,
+                                                  const std::vector<PciFunction>& functions) {
+  std::vector<std::vector<uint32_t>> near;
+  for (const PciFunction& card : cards_of_dpus(node, functions)) near.push_back(card.near_cpus);
   return near;
 }
 

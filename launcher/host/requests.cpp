@@ -6,10 +6,13 @@
 #include "launcher/host/deferred.hpp"
 #include "launcher/host/job_end.hpp"
 #include "launcher/host/leases.hpp"
+#include "launcher/host/programs/calls.hpp"
+#include "launcher/host/programs/runs.hpp"
 #include "launcher/host/prolog.hpp"
 #include "launcher/host/status.hpp"
 #include "launcher/host/step_start.hpp"
 #include "launcher/host/task_watch.hpp"
+#include "launcher/protocol/pass_fds.hpp"
 #include "launcher/protocol/resident.hpp"
 
 namespace dpuo::launcher {
@@ -18,7 +21,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto kPatience = 5s;
-constexpr size_t kMaxQueryBytes = 1024;
+constexpr size_t kMaxQueryBytes = size_t{256} << 10;  // a host list
 
 // The work goes on even if the asker has gone, as when its step was cancelled.
 void answer(const Fd& connection, const auto& message) {
@@ -47,6 +50,8 @@ void dispatch(JobTable& table, const Fd& connection, const Frame& request) {
                         [&](const Decision& decision) { answer(connection, decision); });
     case AwaitDaemons::kType:
       return answer(connection, await_daemons(table, request.as<AwaitDaemons>()));
+    case BeginRun::kType:
+      return answer(connection, begin_run(table, request.as<BeginRun>(), peer_of(connection).pid));
     case PrepareJob::kType:
       prepare_job(table, request.as<PrepareJob>().step);
       break;
@@ -109,6 +114,12 @@ void serve_user(JobTable& table, const Fd& connection, User& user) {
     } else if (request.type == TellUsage::kType) {
       add_program(table, request.as<TellUsage>(), user.uid);
       answer(connection, Done{});
+    } else if (request.type == AskPairs::kType) {
+      answer(connection, tell_pairs(table, request.as<AskPairs>(), credentials_of(connection)));
+    } else if (request.type == OpenCall::kType) {
+      const OpenedCall call = open_call(table, request.as<OpenCall>(), credentials_of(connection));
+      answer(connection, call.facts);
+      send_fds(connection.get(), call.ends, kPatience);
     } else {
       request.expect(StatusQuery::kType);
       refresh_for(table, user);

@@ -1,5 +1,7 @@
 #include "launcher/host/site_cache.hpp"
 
+#include <algorithm>
+
 #include "common/sys/error.hpp"
 #include "common/sys/log.hpp"
 #include "common/sys/socket.hpp"
@@ -10,7 +12,8 @@ namespace dpuo::launcher {
 namespace {
 
 std::shared_ptr<const Site> load_site(const std::string& path) {
-  auto site = std::make_shared<Site>(Site{SiteConfig::load(path)});
+  auto site = std::make_shared<Site>();
+  site->config = SiteConfig::load(path);
   set_log_levels(site->config.log_levels);
   const SiteNode* node = site->config.map.find(host_name());
   if (node != nullptr && node->dpus.size() > 1) {
@@ -25,6 +28,21 @@ std::shared_ptr<const Site> load_site(const std::string& path) {
 }
 
 }  // namespace
+
+const std::vector<std::string>& Site::pci_addresses(const SiteNode& node) const {
+  std::call_once(looked_, [&] {
+    for (const SiteDpu& dpu : node.dpus) addresses_.push_back(dpu.pci);
+    if (std::ranges::count(addresses_, "") == 0) return;
+    try {
+      const std::vector<PciFunction> cards =
+          cards_of_dpus(node, pci_functions(config.topology_file));
+      for (size_t i = 0; i < cards.size(); ++i) addresses_[i] = cards[i].address;
+    } catch (const Error& error) {
+      log_warning("config", "the DPUs' PCI addresses are unknown: {}", error.what());
+    }
+  });
+  return addresses_;
+}
 
 std::shared_ptr<const Site> SiteCache::get(const std::string& path) {
   const std::lock_guard lock(mutex_);

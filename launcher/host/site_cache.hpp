@@ -11,6 +11,13 @@ namespace dpuo::launcher {
 struct Site {
   SiteConfig config;
   std::vector<std::vector<uint32_t>> near_cpus;  // for each of this host's DPUs; may be empty
+
+  // For each DPU of `node`, which is this host; empty where unknown. Only the first call looks.
+  const std::vector<std::string>& pci_addresses(const SiteNode& node) const;
+
+ private:
+  mutable std::once_flag looked_;
+  mutable std::vector<std::string> addresses_;
 };
 
 // Reads the config again only when the file has changed.

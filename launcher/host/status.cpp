@@ -1,8 +1,8 @@
 #include "launcher/host/status.hpp"
 
+#include "common/sys/accounts.hpp"
 #include "common/sys/socket.hpp"
 #include "config/job/launcher_call.hpp"
-#include "launcher/host/accounting.hpp"
 #include "launcher/host/job_table.hpp"
 
 namespace dpuo::launcher {
@@ -55,6 +55,9 @@ Status collect_status(JobTable& table, uint32_t asker) {
       if (asker != 0 && job.second->uid != asker) continue;
       for (const auto& instance : job.second->instances) {
         for (const Placement& placement : instance.second->placements) {
+          const bool unused =
+              placement.last.state == InstanceState::unknown && placement.trouble.empty();
+          if (instance.first == kProgramsInstance && unused) continue;
           status.instances.push_back(describe(*job.second, *instance.second, placement));
           uids.push_back(job.second->uid);
         }

@@ -29,6 +29,11 @@ void end_namesake(JobTable& table, const Step& step) {
 
 }  // namespace
 
+void meet_job(JobTable& table, Step& step) {
+  end_namesake(table, step);
+  recall_facts(table, step);
+}
+
 Needs tell_needs(JobTable& table, Step step) {
   recall_facts(table, step);
   return needs_of(table.sites.get(step.config_path)->config, step, host_name());
@@ -37,8 +42,7 @@ Needs tell_needs(JobTable& table, Step step) {
 void begin_step(JobTable& table, Step step, pid_t sender,
                 const std::function<void(const Decision&)>& answer) {
   const std::shared_ptr<const Site> site = table.sites.get(step.config_path);
-  end_namesake(table, step);
-  recall_facts(table, step);
+  meet_job(table, step);
   const Plan plan = make_plan(site->config, step, host_name());
   // Read for each step, since it is small and may change while the site config does not.
   const Profile profile = plan.outcome == Outcome::start ? site->config.load_profile() : Profile{};

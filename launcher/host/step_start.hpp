@@ -8,6 +8,9 @@
 // these without the table's mutex.
 namespace dpuo::launcher {
 
+// Before the step's job is admitted: adds what is known of it, and ends an old job of that id.
+void meet_job(JobTable& table, Step& step);
+
 Needs tell_needs(JobTable& table, Step step);
 
 // Calls `answer` once, or throws before it. Then starts the daemons, or checks those that run.

@@ -21,8 +21,7 @@ std::string follow(const ProcessInfo& task) {
   const Clock::time_point start = Clock::now();
   for (;;) {
     std::this_thread::sleep_for(pause_at(Clock::now() - start));
-    const std::optional<ProcessInfo> now = process_info(task.pid);
-    if (!now || now->started != task.started) return "";
+    if (!still_runs(task.pid, task.started)) return "";
     if (std::string notice = find_lost_preload(task.pid); !notice.empty()) return notice;
   }
 }

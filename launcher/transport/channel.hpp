@@ -18,6 +18,8 @@ class Channel {
 
   [[nodiscard]] bool sending() const { return !output_.empty(); }
   [[nodiscard]] const Stream& stream() const { return *stream_; }
+  // For another use, at a point where neither end has anything under way.
+  std::unique_ptr<Stream> release() { return std::move(stream_); }
 
  private:
   std::unique_ptr<Stream> stream_;

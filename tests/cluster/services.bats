@@ -27,6 +27,8 @@ setup_file() {
     'trap : TERM; echo $MOTTO; while :; do socat TCP-LISTEN:$DPU_OFFLOAD_SERVER_PORT,fork,reuseaddr EXEC:hostname; done'
   declare_service clinging v1 7500 /bin/sh -c \
     'trap : TERM; while :; do socat TCP-LISTEN:$DPU_OFFLOAD_SERVER_PORT,reuseaddr /dev/null; done'
+  declare_service straying plain 7600 /bin/sh -c \
+    "setsid sh -c 'stray() { echo stray got TERM; }; trap stray TERM; while :; do timeout 600 socat TCP-LISTEN:\$DPU_OFFLOAD_SERVER_PORT,reuseaddr /dev/null; done' & trap : TERM; while :; do sleep 1; done"
   declare_service mute plain 7300 /bin/sh -c 'echo still loading; sleep 600'
   site+='timeout = 1'
   for node in node{1..3}; do
@@ -132,13 +134,19 @@ EOF
   refute_output 'dpu-offload: '
 }
 
-@test "fixed ports start with the allocation, and a restarted agent ends a service's orphans" {
+@test "fixed ports start with the allocation, and a killed agent takes a service's children along" {
   job=$(submit -N2 --dpu-offload=service=stubborn --wrap "./gate $(gate_name)")
   reach "$(gate_name)"
   wait_until 20 signal 0 node2-bf socat
   sandbox service node2-bf kill agent
-  signal 0 node2-bf socat
-  sandbox service node2-bf start agent
   wait_until 20 refute signal 0 node2-bf socat
+  sandbox service node2-bf start agent
   end_idle_job "$job"
+}
+
+@test "a service's child in a session of its own is seen to listen, gets SIGTERM, and ends with the job" {
+  run -0 user srun -w node1 --dpu-offload=service=straying true
+  assert_clean
+  run -0 user --node node1 dpu-offload logs "$(last_job)"
+  assert_output '^node1-bf: stray got TERM$'
 }

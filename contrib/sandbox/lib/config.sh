@@ -68,6 +68,7 @@ site_toml() {
       echo 'ssh.known_hosts = "/etc/dpu-offload/known_hosts"'
       echo "ssh.command = [\"$(agent_program)\", \"--stdio\"]"
     fi
+    ((!user_programs)) || echo 'policy.user_programs = true'
     printf '%s\n' "${site_lines[@]}"
   } | last_key_wins
   printf '\n[[nodes]]\nhosts = "node[1-%d]"\n' "$nodes"
@@ -82,8 +83,12 @@ site_toml() {
 agent_toml() {
   local run_as=job
   [[ $fabric == tcp ]] || run_as=range
-  printf '%s\n' 'version = 1' "agent.run_as = \"$run_as\"" "ucx.NET_DEVICES = \"$data_device\"" \
-    "${agent_lines[@]}" | last_key_wins
+  {
+    printf '%s\n' 'version = 1' "agent.run_as = \"$run_as\"" "ucx.NET_DEVICES = \"$data_device\""
+    ((!user_programs)) || printf '%s\n' 'agent.user_programs = true' \
+      "programs.environment.UCX_NET_DEVICES = \"$data_device\""
+    printf '%s\n' "${agent_lines[@]}"
+  } | last_key_wins
 }
 
 # add_account ETC NAME UID HOME

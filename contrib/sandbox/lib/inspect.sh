@@ -20,7 +20,7 @@ list_leftovers() {
   local node holder folders=() tables=()
   in_node login sh -c "squeue --noheader --format='job %i is %T on %N' &&
     sinfo --noheader --Node --format='%N is %T (%E)'" | awk '$3 != "idle" && !seen[$0]++'
-  list_processes | awk '$3 != 0 || $5 ~ /(^|\/)(slurmstepd:|dpu-offload-daemon)$/ { print "process", $0 }'
+  list_processes | awk '$3 != 0 || $5 ~ /(^|\/)(slurmstepd:|dpu-offload-(daemon|enclosure))$/ { print "process", $0 }'
   for node in "${hosts[@]}" "${dpus[@]}"; do
     read -r holder 2>/dev/null <"$state/nodes/$node/holder" || continue
     folders+=("/proc/$holder/root/run/"{dpu-offload/jobs,dpu-offload-agent/instances}":$node")

@@ -12,6 +12,7 @@ Usage: sandbox up [OPTION...]         (* may be repeated)
   --plugin-args ARGS       for the plugstack line, as in default=on
   --dpus-per-host 1|2      the second is nodeN-bf2
   --dpus-in-slurm          the DPUs are Slurm nodes too, in the partition "mixed"
+  --user-programs          site and DPUs allow users' own programs
   --proctrack linuxproc|cgroup
   --slurm-conf LINE      * add to slurm.conf, or replace the line with that key
   --site 'T.KEY = V'     * set a key of site.toml, as in 'defaults.procs = 2'
@@ -34,11 +35,12 @@ parse_up_options() {
   nodes=2 link_rate='' transport=agent plugin_args='' dpus_per_host=1 dpus_in_slurm=0
   proctrack=linuxproc slurm_lines=() site_lines=() agent_lines=() extra_env=() without_plugin=()
   bare=0 pin=1 preset=${DPUO_PRESET:-release} no_build=${DPUO_NO_BUILD:-0} prefix='' dpu_prefix=''
-  owner='' default_fence=0 fabric=tcp
+  owner='' default_fence=0 fabric=tcp user_programs=0
   while (($#)); do
     [[ $1 != --*=* ]] || set -- "${1%%=*}" "${1#*=}" "${@:2}"
     case $1 in
       --dpus-in-slurm) dpus_in_slurm=1 ;;
+      --user-programs) user_programs=1 ;;
       --bare) bare=1 ;;
       --default-fence) default_fence=1 ;;
       --no-pin) pin=0 ;;
@@ -93,5 +95,5 @@ divide_cores() {
 save_settings() {
   declare -p nodes link_rate transport plugin_args dpus_per_host dpus_in_slurm proctrack \
     slurm_lines site_lines agent_lines extra_env without_plugin bare prefix dpu_prefix \
-    host_cores dpu_cores default_fence fabric | sed 's/^declare /declare -g /' >"$state/settings"
+    host_cores dpu_cores default_fence fabric user_programs | sed 's/^declare /declare -g /' >"$state/settings"
 }

@@ -1,2 +1,3 @@
 dpuo_unit_test(launcher_test
-  SOURCES agent_test.cpp doctor_test.cpp places_test.cpp plan_test.cpp LIBS dpuo_doctor dpuo_agent)
+  SOURCES agent_test.cpp doctor_test.cpp places_test.cpp plan_test.cpp programs_test.cpp
+  LIBS dpuo_doctor dpuo_agent dpuo_exec)

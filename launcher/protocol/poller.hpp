@@ -9,7 +9,7 @@
 
 namespace dpuo::launcher {
 
-// One turn of the agent's loop: everything says what it waits for, then run() waits once.
+// One turn of an event loop: everything says what it waits for, then run() waits once.
 class Poller {
  public:
   void watch(int fd, short events, std::function<void()> on_ready) {

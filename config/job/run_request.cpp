@@ -1,0 +1,194 @@
+#include "config/job/run_request.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+
+#include "common/sys/error.hpp"
+#include "common/text/text.hpp"
+#include "config/job/variables.hpp"
+
+namespace dpuo {
+namespace {
+
+constexpr std::array<std::pair<std::string_view, const char*>, 7> kFields{
+    {{"address", kRunAddressVariable},
+     {"port", kRunPortVariable},
+     {"host", kHostVariable},
+     {"dpu", kDpuVariable},
+     {"index", kIndexVariable},
+     {"host_pci", kHostPciVariable},
+     {"dpu_pci", kDpuPciVariable}}};
+
+constexpr std::string_view kNameLetters =
+    "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789";
+
+bool is_name(std::string_view text) {
+  return !text.empty() && (text[0] < '0' || text[0] > '9') &&
+         text.find_first_not_of(kNameLetters) == std::string_view::npos;
+}
+
+// The NAME, if the text begins with {NAME}.
+std::string_view braced_name(std::string_view text) {
+  const size_t close = text.find_first_not_of(kNameLetters, 1);
+  if (!text.starts_with('{') || close == std::string_view::npos || text[close] != '}') return {};
+  const std::string_view name = text.substr(1, close - 1);
+  return is_name(name) ? name : std::string_view();
+}
+
+const char* variable_of_field(std::string_view name) {
+  std::vector<std::string> known;
+  for (const auto& field : kFields) {
+    if (field.first == name) return field.second;
+    known.push_back(sformat("{{{}}}", field.first));
+  }
+  fail(Errc::invalid, "unknown field {{{0}}}. Valid: {1}; for the text itself, write {{{{{0}}}}}",
+       name, join(known, ", "));
+}
+
+// Copies up to the closing quote, and returns its position.
+size_t take_quoted(std::string_view text, size_t open, std::string& word) {
+  constexpr std::string_view kEscapable = "\"\\$`\n";
+  const char quote = text[open];
+  for (size_t i = open + 1; i < text.size(); ++i) {
+    if (text[i] == quote) return i;
+    const bool escapes = quote == '"' && text[i] == '\\' && i + 1 < text.size() &&
+                         kEscapable.find(text[i + 1]) != std::string_view::npos;
+    if (escapes && text[++i] == '\n') continue;
+    word += text[i];
+  }
+  fail(Errc::invalid, "the quote at {} is never closed", in_quotes(text.substr(open)));
+}
+
+std::vector<std::string> list_items(std::string_view text) {
+  std::vector<std::string> items;
+  for (const std::string_view item : split(text, ',')) {
+    if (!trim(item).empty()) items.emplace_back(trim(item));
+  }
+  return items;
+}
+
+void read_readiness(std::string_view text, RunRequest& request) {
+  constexpr std::string_view kLine = "line:";
+  const std::string word = lower_case(trim(text));
+  if (word == "start" || word == "port") {
+    request.readiness = word == "port" ? Readiness::port : Readiness::start;
+    return;
+  }
+  if (!word.starts_with(kLine) || word == kLine || word.find('\n') != std::string::npos) {
+    fail(Errc::invalid, "it takes start, port or line:TEXT, not {}", in_quotes(text));
+  }
+  request.readiness = Readiness::line;
+  request.ready_text = trim(trim(text).substr(kLine.size()));
+  fill_fields(request.ready_text, {});
+}
+
+// Gives an error the option's name.
+void read_option(const char* name, const std::optional<std::string>& value, const auto& read) {
+  if (!value) return;
+  try {
+    if (value->size() > kMaxRunOptionBytes) {
+      fail(Errc::invalid, "it is over {} bytes", kMaxRunOptionBytes);
+    }
+    if (trim(*value).empty()) fail(Errc::invalid, "it is empty");
+    read(*value);
+  } catch (const Error& error) {
+    fail(Errc::invalid, "bad --dpu-{} value: {}", name, error.what());
+  }
+}
+
+}  // namespace
+
+RunRequest parse_run_options(const RunOptions& options) {
+  RunRequest request;
+  read_option("run", options.run, [&](const std::string& text) {
+    request.words = split_words(text);
+    if (request.words.empty() || request.words[0].empty()) fail(Errc::invalid, "it has no command");
+    for (const std::string& word : request.words) fill_fields(word, {});
+    if (uses_field(request.words, kRunPortVariable)) request.readiness = Readiness::port;
+  });
+  read_option("ready", options.ready, [&](const auto& text) { read_readiness(text, request); });
+  read_option("copy", options.copy, [&](const auto& text) { request.copies = list_items(text); });
+  read_option("results", options.results, [&](const std::string& text) {
+    request.keep_results = lower_case(trim(text)) != "none";
+    if (request.keep_results) request.results = text;
+  });
+  read_option("env", options.env, [&](const std::string& text) {
+    request.variables = list_items(text);
+    named_variables(request.variables);
+  });
+  return request;
+}
+
+std::vector<std::string> split_words(std::string_view text) {
+  constexpr std::string_view kSpaces = " \t\r\n";
+  std::vector<std::string> words;
+  bool in_word = false;
+  for (size_t i = 0; i < text.size(); ++i) {
+    if (text.substr(i, 2) == "\\\n") {
+      ++i;
+      continue;
+    }
+    if (kSpaces.find(text[i]) != std::string_view::npos) {
+      in_word = false;
+      continue;
+    }
+    if (!std::exchange(in_word, true)) words.emplace_back();
+    if (text[i] == '\'' || text[i] == '"') {
+      i = take_quoted(text, i, words.back());
+    } else {
+      if (text[i] == '\\' && i + 1 < text.size()) ++i;
+      words.back() += text[i];
+    }
+  }
+  return words;
+}
+
+std::string fill_fields(std::string_view text, const Settings& variables) {
+  std::string filled;
+  while (!text.empty()) {
+    const std::string_view name = braced_name(text);
+    const std::string_view inner = braced_name(text.substr(1));
+    const size_t inner_end = inner.size() + 3;
+    if (!inner.empty() && text[0] == '$') {  // a shell's ${NAME}
+      filled += text.substr(0, inner_end);
+      text.remove_prefix(inner_end);
+    } else if (!inner.empty() && text[0] == '{' && text.substr(inner_end).starts_with('}')) {
+      filled += text.substr(1, inner_end - 1);
+      text.remove_prefix(inner_end + 1);
+    } else if (!name.empty()) {
+      filled += value_of(variables, variable_of_field(name));
+      text.remove_prefix(name.size() + 2);
+    } else {
+      filled += text[0];
+      text.remove_prefix(1);
+    }
+  }
+  return filled;
+}
+
+bool uses_field(const std::vector<std::string>& words, const char* variable) {
+  return std::ranges::any_of(words, [&](const std::string& word) {
+    return fill_fields(word, {{variable, "something"}}) != fill_fields(word, {});
+  });
+}
+
+Settings named_variables(const std::vector<std::string>& items) {
+  Settings variables;
+  // Backwards, so that the last of two with one name wins.
+  for (auto item = items.rbegin(); item != items.rend(); ++item) {
+    const size_t equals = item->find('=');
+    const std::string name = item->substr(0, equals);
+    if (!is_name(name)) fail(Errc::invalid, "{} is not a variable's name", in_quotes(name));
+    if (equals != std::string::npos) {
+      add_unless_set(variables, {{name, item->substr(equals + 1)}});
+    } else if (name == "PATH" || name == "LD_PRELOAD") {
+      fail(Errc::invalid, "the host's {0} does not suit a DPU; give a value, as in {0}=...", name);
+    } else if (const char* value = std::getenv(name.c_str())) {
+      add_unless_set(variables, {{name, value}});
+    }
+  }
+  return variables;
+}
+
+}  // namespace dpuo

@@ -1,0 +1,75 @@
+#include "launcher/enclosure/runner.hpp"
+
+#include <grp.h>
+#include <pwd.h>
+#include <sys/stat.h>
+
+#include "common/sys/confine.hpp"
+#include "launcher/enclosure/files.hpp"
+#include "launcher/enclosure/mounts.hpp"
+#include "launcher/enclosure/program.hpp"
+
+namespace dpuo::launcher {
+namespace {
+
+// By name too, since the number may be that of an account of the DPU's own. An entry with the job's
+// folder for its home is ours.
+bool has_account(const WorkspaceSetup& setup) {
+  const passwd* entry = setup.is_job_user ? getpwuid(setup.uid) : nullptr;
+  return entry != nullptr && entry->pw_name == setup.user && entry->pw_dir != home_folder();
+}
+
+std::vector<gid_t> groups_of(const WorkspaceSetup& setup) {
+  int count = has_account(setup) ? NGROUPS_MAX : 0;
+  std::vector<gid_t> groups(count);
+  if (count > 0) getgrouplist(setup.user.c_str(), setup.gid, groups.data(), &count);
+  groups.resize(count);
+  groups.insert(groups.end(), setup.groups.begin(), setup.groups.end());
+  return groups;
+}
+
+void become_user(const Runner& runner) {
+  const WorkspaceSetup& setup = runner.setup;
+  runner.limits.apply_to_self();
+  const std::vector<gid_t> groups = groups_of(setup);
+  umask(022);
+  // Only a pipe's owner can open it again as /dev/stdin.
+  if (fchown(runner.input.get(), setup.uid, setup.gid) != 0 ||
+      setgroups(groups.size(), groups.data()) != 0 || !drop_privileges(setup.uid, setup.gid) ||
+      prctl(PR_SET_DUMPABLE, 0) != 0 || prctl(PR_SET_NAME, kRunnerName) != 0) {
+    fail_errno("cannot become uid {}", setup.uid);
+  }
+  chmod(home_folder().c_str(), 0700);  // whatever an earlier program did to it
+  if (chdir(home_folder().c_str()) != 0) fail_errno("cannot enter {}", home_folder());
+}
+
+}  // namespace
+
+bool Runner::shares(const Place& place) const {
+  if (place.path.empty() || !has_account(setup) || place_of(place.path) != place) return false;
+  // The systemd unit makes it read-only unless the site has opened it.
+  return access(place.path.c_str(), W_OK | X_OK) == 0 ||
+         (errno != EROFS && access(place.path.c_str(), X_OK) == 0);
+}
+
+void run_runner(Runner runner) {
+  try {
+    become_user(runner);
+    const Frame request = receive_frame(runner.control.get(), Deadline::never());
+    switch (request.type) {
+      case Unpack::kType:
+        return unpack_files(runner, request.as<Unpack>());
+      case Collect::kType:
+        return collect_files(runner, request.as<Collect>());
+      default:
+        return run_program(runner, request.as<Execute>());
+    }
+  } catch (const std::exception& error) {
+    Failure failure = failure_of(error);
+    const std::string full = full_disk_note(runner.setup.limits);
+    if (failure.code == Errc::system && !full.empty()) failure.message = full;
+    runner.tell(failure);
+  }
+}
+
+}  // namespace dpuo::launcher

@@ -1,0 +1,133 @@
+#include "launcher/exec/copy.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "common/text/text.hpp"
+#include "launcher/transport/tar.hpp"
+
+namespace dpuo::launcher {
+namespace {
+
+namespace fs = std::filesystem;
+
+// What tar is to pack, as seen from which folder.
+struct Source {
+  std::string folder;
+  std::string name;
+};
+
+Source source_of(const std::string& text) {
+  fs::path path = fs::path(text).lexically_normal();
+  const bool inside = path.is_relative() && std::ranges::count(fs::path(text), fs::path("..")) == 0;
+  if (inside) return {".", "./" + path.string()};
+  path = fs::path(text).has_filename() ? fs::path(text) : fs::path(text).parent_path();
+  if (path.filename() == ".." || path.filename() == ".") path = fs::canonical(path);
+  return {path.parent_path(), "./" + path.filename().string()};
+}
+
+uint64_t bytes_in(const std::string& path) {
+  if (!fs::is_directory(path)) return fs::file_size(path);
+  uint64_t bytes = 0;
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(path)) {
+    if (fs::is_regular_file(entry.symlink_status())) bytes += entry.file_size();
+  }
+  return bytes;
+}
+
+bool copy_one(const JobRef& job, const std::string& dpu, const std::string& path) {
+  if (access(path.c_str(), R_OK) != 0) throw Error(errno_code(errno), errno_text(errno));
+  Call call(job, dpu, Purpose::files);
+  const auto now = std::chrono::system_clock::now().time_since_epoch();
+  call.tell(Unpack{own_place(), std::chrono::nanoseconds(now).count()});
+  if (call.listen().as<Unpacking>().shared) return false;
+  if (const uint64_t bytes = bytes_in(path); bytes > call.facts.limits.disk_bytes) {
+    fail(Errc::limit, "it has {}, and programs.disk in the DPU's agent.toml allows a job {}",
+         format_bytes(bytes), format_bytes(call.facts.limits.disk_bytes));
+  }
+
+  // A link that is named is followed, and those within a folder are not.
+  const Source source = source_of(path);
+  std::vector<std::string> arguments{"--create", "--format=posix", "--mode=u+rwX,ug-s",
+                                     "--no-unquote"};
+  if (!fs::is_directory(path)) arguments.emplace_back("--dereference");
+  arguments.push_back(source.name + (fs::is_directory(path) ? "/." : ""));
+  const auto complaint =
+      run_tar(arguments, -1, call.input.get(), [&] { return chdir(source.folder.c_str()) == 0; });
+  const bool cut_off = wait_for(call.input.get(), 0, std::chrono::seconds(0));
+  if (complaint && !cut_off) throw Error(Errc::system, *complaint);
+  call.input.reset();
+  // If the runner has stopped reading, it tells why.
+  complaint ? call.tell(Failure{Errc::system, *complaint}) : call.tell(Done{});
+  call.listen().expect(Done::kType);
+  return true;
+}
+
+std::string make_fresh_folder(const std::string& parent, const std::string& name) {
+  std::error_code ignored;  // mkdir tells the cause
+  fs::create_directories(parent, ignored);
+  for (uint32_t number = 1;; ++number) {
+    std::string path = sformat("{}/{}{}", parent, name, number > 1 ? sformat(".{}", number) : "");
+    if (mkdir(path.c_str(), 0777) == 0) return path;
+    if (errno != EEXIST) fail_errno("cannot create {}", path);
+  }
+}
+
+// Of a full disk or quota, tar may say only that a write was short.
+std::string why_full(const std::string& folder) {
+  std::string probe = folder + "/.XXXXXX";
+  const Fd file(mkostemp(probe.data(), O_CLOEXEC));
+  const int cause = file ? posix_fallocate(file.get(), 0, off_t{1} << 20) : errno;
+  if (file) unlink(probe.c_str());
+  return cause != 0 ? errno_text(cause) + "; " : "";
+}
+
+}  // namespace
+
+Place own_place() {
+  std::error_code removed;
+  return place_of(fs::current_path(removed));
+}
+
+std::string landing_path(const std::string& path) {
+  return source_of(path).name;
+}
+
+bool copy_to_dpu(const JobRef& job, const std::string& dpu, const std::vector<std::string>& paths) {
+  for (const std::string& path : paths) {
+    try {
+      if (!copy_one(job, dpu, path)) return false;
+    } catch (const std::exception& error) {
+      fail(failure_of(error).code, "cannot copy {}: {}", in_quotes(path), error.what());
+    }
+  }
+  return true;
+}
+
+std::string fetch_results(const JobRef& job, const std::string& dpu, const std::string& run,
+                          const std::string& parent) {
+  Call call(job, dpu, Purpose::files);
+  call.tell(Collect{run});
+  // The archive's first bytes show that there is one.
+  wait_for(call.output.get(), POLLIN, Deadline::never());
+  int waiting = 0;
+  if (ioctl(call.output.get(), FIONREAD, &waiting) == 0 && waiting == 0) {
+    call.listen().expect(Done::kType);
+    return "";
+  }
+  std::string folder = make_fresh_folder(parent, dpu);
+  const auto complaint = unpack_into(folder, call.output.get(), /*keep_times=*/false);
+  call.output.reset();
+  const std::string cause = complaint ? why_full(folder) + *complaint : "";
+  rmdir(folder.c_str());  // if it is empty
+  if (complaint) fail(Errc::system, "in {}: {}", folder, cause);
+  call.listen().expect(Done::kType);
+  return folder;
+}
+
+}  // namespace dpuo::launcher

@@ -1,0 +1,104 @@
+#pragma once
+
+#include "config/job/run_request.hpp"
+#include "launcher/protocol/plugin_messages.hpp"
+
+// --dpu-run. On each node a *supervisor*, a process of the user's that Slurm's signals do not
+// reach, runs the program on the node's DPUs and fetches its files.
+//
+//   slurmstepd   BeginRun      to the launcher, which starts the supervisor unless it runs
+//   each task    AttachTask    to the supervisor; the first starts the program
+//                TaskMayStart  from it
+//                EndTask       from it, if the program fails; also in place of the last
+//                TaskEnded     to it
+//                Verdict       from it; if this task was the last, once the files are back
+namespace dpuo::launcher {
+
+// The answer is RunBegun.
+struct BeginRun {
+  static constexpr uint16_t kType = 150;
+  Step step;
+  std::vector<uint32_t> groups;
+  bool for_job = false;
+  void fields(auto& io) { io(step, groups, for_job); }
+};
+
+struct RunBegun {
+  static constexpr uint16_t kType = 151;
+  std::string socket;
+  void fields(auto& io) { io(socket); }
+};
+
+// Followed by the task's output and errors, and the folder that paths are relative to.
+struct AttachTask {
+  static constexpr uint16_t kType = 152;
+  RunRequest request;
+  Settings environment;  // the job's variables, and those that the user named
+  uint32_t umask = 0;
+  std::string nodes;  // see AskPairs
+  std::string node;
+  std::string job_output;  // a batch job's output file, if known
+
+  std::string step;    // as scancel takes it
+  uint32_t tasks = 1;  // on this node
+  bool has_other_nodes = false;
+  bool ends_run = false;      // the run ends with this step
+  bool shows_output = false;  // what the step prints reaches the user
+  uint32_t local_rank = 0;
+  std::vector<uint32_t> cpus;
+  void fields(auto& io) {
+    io(request, environment, umask, nodes, node, job_output, step, tasks, has_other_nodes, ends_run,
+       shows_output, local_rank, cpus);
+  }
+};
+
+struct TaskMayStart {
+  static constexpr uint16_t kType = 153;
+  Settings variables;
+  void fields(auto& io) { io(variables); }
+};
+
+struct EndTask {
+  static constexpr uint16_t kType = 154;
+  void fields(auto& /*io*/) {}
+};
+
+struct TaskEnded {
+  static constexpr uint16_t kType = 155;
+  void fields(auto& /*io*/) {}
+};
+
+struct Verdict {
+  static constexpr uint16_t kType = 156;
+  int32_t exit_code = 0;  // unless 0, the task ends with this in place of its own
+  void fields(auto& io) { io(exit_code); }
+};
+
+// From the launcher to a new supervisor, on its standard input.
+struct Supervise {
+  static constexpr uint16_t kType = 157;
+  uint32_t job = 0;
+  std::string job_started;
+  std::string name;
+  std::string socket;
+  std::string slurm_conf;
+  std::string scancel;
+  uint32_t uid = 0;
+  uint32_t gid = 0;
+  std::vector<uint32_t> groups;
+  int32_t owner_pid = 0;  // the slurmstepd that a step's run ends with at the latest
+  uint64_t owner_started = 0;
+  void fields(auto& io) {
+    io(job, job_started, name, socket, slurm_conf, scancel, uid, gid, groups, owner_pid,
+       owner_started);
+  }
+};
+
+// What a supervisor has Slurm send to a failed step, for its other nodes. After SIGTERM, srun's
+// exit status would be that signal's and not the program's.
+inline constexpr int kStepFailedSignal = 63;
+
+// How long a job's end waits for the files to come back.
+inline constexpr std::chrono::minutes kTimeForResults{10};
+
+}  // namespace dpuo::launcher

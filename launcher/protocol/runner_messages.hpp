@@ -1,0 +1,115 @@
+#pragma once
+
+#include "common/sys/settings.hpp"
+#include "common/wire/message.hpp"
+
+// What the two ends of a call say on its control socket. The caller begins with one of Execute,
+// Unpack and Collect. The runner can answer anything with a Failure, which ends the call.
+namespace dpuo::launcher {
+
+// The caller's working folder, with what tells it from another of the same name on the DPU.
+struct Place {
+  std::string path;  // empty: none
+  uint64_t inode = 0;
+  uint32_t owner = 0;
+  int64_t born_ns = 0;  // 0 where the file system does not tell
+  void fields(auto& io) { io(path, inode, owner, born_ns); }
+  friend bool operator==(const Place&, const Place&) = default;
+};
+
+// Empty if there is no such folder.
+Place place_of(const std::string& path);
+
+// Also sent whenever it changes.
+struct TerminalSize {
+  static constexpr uint16_t kType = 500;
+  uint16_t rows = 0;
+  uint16_t columns = 0;
+  void fields(auto& io) { io(rows, columns); }
+};
+
+enum class Wiring : uint8_t {
+  apart,     // three pipes
+  merged,    // errors go into the output's pipe
+  terminal,  // one terminal for all three
+  by_line,   // the output is a terminal, so that stdio writes each line at once
+};
+
+// The answers are Started, perhaps Listening, Exited, and for a run Ended.
+struct Execute {
+  static constexpr uint16_t kType = 501;
+  std::vector<std::string> words;
+  Settings environment;  // over the login-like one
+  Place place;
+  Wiring wiring = Wiring::apart;
+  TerminalSize size;
+  uint16_t awaited_port = 0;
+  // A *run* has a name. It ends with all of its descendants, and its files can be collected.
+  std::string run;
+  void fields(auto& io) { io(words, environment, place, wiring, size, awaited_port, run); }
+};
+
+struct Started {
+  static constexpr uint16_t kType = 502;
+  void fields(auto& /*io*/) {}
+};
+
+struct Listening {
+  static constexpr uint16_t kType = 503;
+  void fields(auto& /*io*/) {}
+};
+
+// For the program's process group.
+struct SendSignal {
+  static constexpr uint16_t kType = 504;
+  int32_t number = 0;  // the same on x86-64 and Arm
+  void fields(auto& io) { io(number); }
+};
+
+// SIGTERM for the program and its descendants, and later SIGKILL. A caller that goes away has the
+// same effect.
+struct StopProgram {
+  static constexpr uint16_t kType = 505;
+  void fields(auto& /*io*/) {}
+};
+
+struct Exited {
+  static constexpr uint16_t kType = 506;
+  int32_t status = 0;                 // as waitpid gives it
+  bool stopped = false;               // after StopProgram
+  std::string note;                   // a limit that it met
+  std::array<uint64_t, 2> written{};  // to its output and errors, by the time of its exit
+  bool more = false;                  // a child that it left may write more
+  void fields(auto& io) { io(status, stopped, note, written, more); }
+};
+
+struct Ended {
+  static constexpr uint16_t kType = 507;
+  bool killed = false;  // something outlasted the time to stop
+  bool wrote_files = false;
+  void fields(auto& io) { io(killed, wrote_files); }
+};
+
+// The answer is Unpacking. Unless that says `shared`, a tar archive follows on the input stream,
+// and then Done. The last answer is Done.
+struct Unpack {
+  static constexpr uint16_t kType = 508;
+  Place place;
+  int64_t now_ns = 0;  // by the host's clock, since the DPU's may be wrong
+  void fields(auto& io) { io(place, now_ns); }
+};
+
+struct Unpacking {
+  static constexpr uint16_t kType = 509;
+  bool shared = false;  // the DPU sees the caller's folder, and needs no copy
+  void fields(auto& io) { io(shared); }
+};
+
+// The files that a run wrote come as a tar archive on the output stream. The answer is Done.
+struct Collect {
+  static constexpr uint16_t kType = 510;
+  std::string run;
+  void fields(auto& io) { io(run); }
+};
+
+}  // namespace dpuo::launcher
