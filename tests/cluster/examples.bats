@@ -4,7 +4,7 @@
 load helpers
 
 setup_file() {
-  cluster_up
+  cluster_up --user-programs
   cp "$REPO"/contrib/examples/*.sbatch "$SHARE"
 }
 
@@ -39,4 +39,12 @@ setup_file() {
     cp "$sample" "$SHARE/sample.toml"
     run -0 user dpu-offload config check sample.toml
   done
+}
+
+@test "the latency example runs as its first lines say, and the DPUs' tables come back" {
+  cp "$REPO/contrib/examples/latency/latency.c" "$SHARE"
+  sed -n 's|^//   ||p' "$SHARE/latency.c" | script steps
+  run -0 user bash -e steps
+  assert_lines 2 '^node([12])-bf: measured the channel to node\1$'
+  assert_lines 12 '^(polling|sleeping),[0-9]+,[0-9.]+,[0-9.]+$'
 }
