@@ -4,7 +4,11 @@
 #include "config/job/profile.hpp"
 #include "launcher/agent/service_command.hpp"
 #include "launcher/protocol/agent_messages.hpp"
+#include "launcher/protocol/call_messages.hpp"
+#include "launcher/protocol/enclosure_messages.hpp"
 #include "launcher/protocol/plugin_messages.hpp"
+#include "launcher/protocol/run_messages.hpp"
+#include "launcher/protocol/runner_messages.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
 void dpuo::fuzz::run(std::string_view input) {
@@ -18,6 +22,10 @@ void dpuo::fuzz::run(std::string_view input) {
                    Envelope, AgentQuery, AgentInfo, StartInstance, StopInstance, Renew,
                    InstanceReport, Reports, DaemonSetup, DaemonReady, DaemonCounters, Profile>(
         *frame);
+    check_codec_of<AskPairs, Pairs, OpenCall, CallOpened, OpenWorkspace, Carrying, JoinWorkspace,
+                   WorkspaceSetup, WorkspaceUse, BeginRun, RunBegun, AttachTask, TaskMayStart,
+                   Verdict, Supervise, TerminalSize, Execute, SendSignal, Exited, Ended, Unpack,
+                   Unpacking, Collect>(*frame);
     if (frame->type == StartInstance::kType) check_start(frame->as<StartInstance>(), config);
   }
 }

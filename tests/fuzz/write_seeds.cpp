@@ -63,10 +63,23 @@ void write_data_path(Seeds seeds) {
 
 // Zeros decode as any message.
 void write_control_path(Seeds seeds) {
-  for (const int family : {0, 100, 200, 300}) {
+  for (const int family : {0, 100, 140, 156, 200, 300, 320, 500}) {
     for (int type = family; type <= family + 15; ++type) {
       seeds.add(frame_bytes({static_cast<uint16_t>(type), std::string(200, '\0')}));
     }
+  }
+}
+
+// Each kind of header, for each lane of call 0, with an envelope for a body.
+void write_lanes(Seeds seeds) {
+  const std::string body = wire::encode(uint64_t{1}, Frame{211, std::string(5, '\0')});
+  for (uint8_t kind = 0; kind < 7; ++kind) {
+    std::string input;
+    for (uint64_t lane = 0; lane < 5; ++lane) {
+      input +=
+          wire::encode(kind, lane, static_cast<uint32_t>(body.size())) + (kind < 2 ? body : "");
+    }
+    seeds.add(input);
   }
 }
 
@@ -74,6 +87,8 @@ void write_text(const std::string& root) {
   Seeds options(root, "options");
   options.add("off");
   options.add("mode=prefer,procs=2,service=ucc,min-size=64K,mpi=off,p2p=off,blocking=on,report");
+  Seeds runs(root, "run_options");
+  runs.add("./s -p {port} 'a b' \"c\\\"${d}\" {{e}}\nline:up {dpu}\nsrc,data\nnone\nA,B=1");
   Seeds hosts(root, "host_list");
   hosts.add("a,node[01-03,7],rack[1-2]n[1-4].example.org");
   hosts.add("10.0.0.[1-9],[fe80::1],n[0-99999999999]");
@@ -93,5 +108,6 @@ int main(int argc, char** argv) {
   if (argc != 2) return 2;
   dpuo::write_data_path({argv[1], "data_path"});
   dpuo::write_control_path({argv[1], "control_path"});
+  dpuo::write_lanes({argv[1], "lanes"});
   dpuo::write_text(argv[1]);
 }
