@@ -38,8 +38,11 @@ if(DPUO_HOST)
 
   add_library(dpuo_exec STATIC
     exec/attend.cpp exec/call.cpp exec/copy.cpp exec/dpu_run.cpp exec/exec.cpp exec/job_output.cpp
-    exec/node_run.cpp exec/supervisor.cpp)
+    exec/node_run.cpp)
   target_link_libraries(dpuo_exec PUBLIC dpuo_call_ends)
+  add_executable(dpu-offload-supervisor exec/supervisor.cpp)
+  target_link_libraries(dpu-offload-supervisor PRIVATE dpuo_exec)
+  target_link_options(dpu-offload-supervisor PRIVATE -static-libstdc++ -static-libgcc)  # starts sooner
 
   add_library(dpuo_doctor STATIC
     doctor/dpu_checks.cpp doctor/examine_host.cpp doctor/findings.cpp doctor/hardware_checks.cpp
@@ -57,7 +60,7 @@ if(DPUO_HOST)
   target_include_directories(dpu-offload PRIVATE "${PROJECT_BINARY_DIR}")
   target_link_libraries(dpu-offload PRIVATE dpuo_doctor dpuo_exec CLI11::CLI11)
   target_compile_options(dpu-offload PRIVATE -O0)
-  install(TARGETS dpu-offload COMPONENT plugin)
+  install(TARGETS dpu-offload dpu-offload-supervisor COMPONENT plugin)
   install(FILES cli/completion.bash RENAME dpu-offload
           DESTINATION "${CMAKE_INSTALL_DATADIR}/bash-completion/completions" COMPONENT plugin)
 endif()

@@ -289,6 +289,9 @@ def launch_tables(file: Path) -> list[Table]:
     idle = [["daemon", "CPU over 10 s (% of a core)", "resident (MiB)"]]
     configs = [["launch with 10,000 hosts as", "one host (ms)", "10,000 (ms)", "ratio"]]
     checks = [["config check", "hosts", "time (ms)", "peak memory (MiB)"]]
+    calls = [["exec", "ssh (ms)", "ours (ms)", "ratio"]]
+    runs = [["2 nodes", "`--dpu-offload` (ms)", "`--dpu-run=true` (ms)", "ratio"]]
+    peaks = [["peak memory", "exec (MiB)", "launcher (MiB)", "agent (MiB)"]]
     for label in results.rows:
         if label == "idle":
             busy_ns, resident_kib = map(int, results.rows[label][0])
@@ -307,6 +310,18 @@ def launch_tables(file: Path) -> list[Table]:
             case ["nodes", nodes, transport]:
                 added = (trimmed_mean(second) - trimmed_mean(first)) / int(nodes)
                 sizes.append([nodes, transport, cell(first), cell(second), f"{added:.1f}"])
+            case ["exec", transport]:
+                calls.append(compared(f"`true`, {transport}", first, second))
+            case ["cat", transport]:
+                calls.append(compared(f"1 GiB through `cat`, {transport}", first, second))
+                calls.append(compared(f"against `ssh -c` AES, {transport}", third, second))
+            case ["run", scope, transport]:
+                name = "whole job" if scope == "job" else "later step"
+                runs.append(compared(f"{name}, {transport}", first, second))
+            case ["peaks", mebibytes, transport]:
+                kib = [results.column(label, 1, part)[0] for part in ("exec", "launcher", "agent")]
+                name = f"after {mebibytes} MiB, {transport}"
+                peaks.append([name, *(f"{one / 1024:.1f}" for one in kib)])
             case ["config"]:
                 configs.append(compared("one range", first, second))
                 configs.append(compared("10,000 tables", first, third))
@@ -315,7 +330,7 @@ def launch_tables(file: Path) -> list[Table]:
                 checks.append([form, hosts, cell(first), f"{peak_kib / 1024:.0f}"])
             case _:
                 sys.exit(f"figures: {file} has a row of unknown kind: {label}")
-    return [table for table in (jobs, unused, sizes, idle, configs, checks) if table[1:]]
+    return [table for table in (jobs, unused, sizes, idle, configs, checks, calls, runs, peaks) if table[1:]]
 
 
 def route_tables(file: Path) -> list[Table]:

@@ -5,7 +5,6 @@
 #include "common/sys/version.hpp"
 #include "launcher/cli/commands.hpp"
 #include "launcher/exec/exec.hpp"
-#include "launcher/exec/supervisor.hpp"
 #include "launcher/host/keeper.hpp"
 #include "launcher/host/launcher.hpp"
 
@@ -168,7 +167,6 @@ void add_hidden_commands(CLI::App* app, Arguments& a) {
   launcher->add_flag("--detach", a.detach);
   launcher->callback([&] { run_launcher(a.detach); });
   add_command(app, "keeper", "Restart a launcher that dies")->group("")->callback(run_keeper);
-  add_command(app, "supervisor", "Serve one --dpu-run")->group("")->callback(run_supervisor);
 }
 
 int run(int argc, char** argv) {
@@ -180,13 +178,16 @@ int run(int argc, char** argv) {
   });
   Arguments arguments;
   add_exec_command(&app, arguments);
-  add_setup_commands(&app, arguments);
-  add_config_commands(&app, arguments);
-  add_job_commands(&app, arguments);
-  add_hand_commands(&app, arguments);
-  add_hidden_commands(&app, arguments);
+  const std::string_view first = argc > 1 ? argv[1] : "";
+  if (first != "exec") {  // which is run in loops, and would spend a fifth of its time on these
+    add_setup_commands(&app, arguments);
+    add_config_commands(&app, arguments);
+    add_job_commands(&app, arguments);
+    add_hand_commands(&app, arguments);
+    add_hidden_commands(&app, arguments);
+  }
   // The parser never sees a command to run, since it would take "[a,b]" for a list.
-  if (argc > 1 && (argv[1] == std::string_view("run") || argv[1] == std::string_view("exec"))) {
+  if (first == "run" || first == "exec") {
     char** const dashes = std::find(argv, argv + argc, std::string_view("--"));
     arguments.command.assign(std::min(dashes + 1, argv + argc), argv + argc);
     argc = static_cast<int>(dashes - argv);

@@ -1,5 +1,6 @@
-#include "launcher/exec/supervisor.hpp"
-
+// The process behind a --dpu-run on one node: see protocol/run_messages.hpp. The launcher starts it
+// as root, with its order on standard input and its socket as descriptor 3. It is a program of its
+// own, since loading the launcher's libraries would take a tenth of a step's start.
 #include <grp.h>
 #include <sys/eventfd.h>
 #include <sys/prctl.h>
@@ -8,6 +9,7 @@
 #include <csignal>
 #include <map>
 
+#include "common/sys/log.hpp"
 #include "common/sys/proc_info.hpp"
 #include "common/sys/process.hpp"
 #include "common/sys/signals.hpp"
@@ -236,14 +238,21 @@ class Supervisor {
 };
 
 }  // namespace
+}  // namespace dpuo::launcher
 
-void run_supervisor() {
+int main() {
+  using namespace dpuo;  // NOLINT(google-build-using-namespace)
   prctl(PR_SET_NAME, "dpuo-supervisor");
   (void)signal(SIGPIPE, SIG_IGN);
-  Fd signals = catch_signals({SIGTERM});
-  const auto order = receive_message<Supervise>(STDIN_FILENO, kTaskPatience);
-  become_user(order);
-  Supervisor(order, std::move(signals)).run();
+  try {
+    if (geteuid() != 0) fail(Errc::denied, "dpu-offload-supervisor is for the launcher to start");
+    Fd signals = catch_signals({SIGTERM});
+    const auto order = receive_message<launcher::Supervise>(STDIN_FILENO, launcher::kTaskPatience);
+    launcher::become_user(order);
+    launcher::Supervisor(order, std::move(signals)).run();
+    return 0;
+  } catch (const std::exception& error) {
+    tell_user(error.what());
+    return 1;
+  }
 }
-
-}  // namespace dpuo::launcher

@@ -14,9 +14,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
-std::unique_ptr<Stream> open_stream(const AgentAddress& address, Deadline deadline) {
+std::unique_ptr<Stream> open_stream(const AgentAddress& address, Traffic traffic, Deadline deadline) {
   const LinkSettings& link = address.link;
-  if (link.transport == Transport::ssh) return ssh_connect(address.control, link);
+  if (link.transport == Transport::ssh) return ssh_connect(address.control, link, traffic);
   std::vector<Key> keys;
   try {
     keys = load_keys(link.key_file);
@@ -106,7 +106,7 @@ std::shared_ptr<AgentLink::Connection> AgentLink::connection(Deadline deadline) 
   const auto lock = lock_by(mutex_, deadline);
   if (!current_ || !current_->usable) {
     current_.reset();
-    auto fresh = std::make_shared<Connection>(open_stream(address_, deadline));
+    auto fresh = std::make_shared<Connection>(open_stream(address_, Traffic::requests, deadline));
     fresh->call(to_frame(AgentQuery{}), deadline).expect(AgentInfo::kType);
     current_ = std::move(fresh);
   }
@@ -140,7 +140,7 @@ std::shared_ptr<Carrier> AgentLink::carrier(const std::shared_ptr<Carrier>& brok
                                             Deadline deadline) {
   const auto lock = lock_by(carrier_mutex_, deadline);
   if (carrier_ == broken) carrier_.reset();
-  if (!carrier_) carrier_ = std::make_shared<Carrier>(open_stream(address_, deadline), deadline);
+  if (!carrier_) carrier_ = std::make_shared<Carrier>(open_stream(address_, Traffic::bulk, deadline), deadline);
   return carrier_;
 }
 

@@ -1,5 +1,7 @@
 #include "launcher/transport/pump.hpp"
 
+#include <fcntl.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -13,15 +15,26 @@ constexpr size_t kMostPumpBytes = size_t{128} << 10;
 // More than an unprivileged user can make a pipe hold.
 constexpr size_t kMaxTakenBytes = size_t{2} << 20;
 
+// Pieces that are moved do not merge, so small ones would fill a pipe long before its size.
+constexpr int kLeastMovedBytes = 32 << 10;
+
+bool is_pipe(const Fd& fd) {
+  return fcntl(fd.get(), F_GETPIPE_SZ) > 0;
+}
+
 }  // namespace
 
+Pump::Pump(Fd from, Fd to)
+    : from_(std::move(from)), to_(std::move(to)), can_move_(is_pipe(from_) && is_pipe(to_)) {}
+
 void Pump::watch(Poller& poller) {
+  if (std::exchange(awaits_room_, false)) return poller.watch(to_.get(), POLLOUT, [] {});
   if (begin_ < end_) {
     poller.watch(to_.get(), POLLOUT, [this] { write_some(); });
     return;
   }
   poller.watch(from_.get(), POLLIN, [this] {
-    if (read_some()) write_some();
+    if (!move_some() && read_some()) write_some();
   });
   poller.watch(to_.get(), 0, [this] { give_up(EPIPE); });
 }
@@ -34,6 +47,19 @@ void Pump::take_all() {
 void Pump::close_source() {
   from_.reset();
   if (begin_ == end_) to_.reset();
+}
+
+// Between two pipes, the kernel passes pages on without a copy.
+bool Pump::move_some() {
+  int waiting = 0;
+  if (!can_move_ || begin_ < end_ || ioctl(from_.get(), FIONREAD, &waiting) != 0 ||
+      waiting < kLeastMovedBytes) {
+    return false;
+  }
+  const ssize_t moved = splice(from_.get(), nullptr, to_.get(), nullptr, waiting, SPLICE_F_NONBLOCK);
+  if (moved > 0) bytes_read_ += static_cast<uint64_t>(moved);
+  awaits_room_ = moved < waiting && (moved > 0 || errno == EAGAIN);
+  return moved > 0 || awaits_room_;
 }
 
 bool Pump::read_some() {

@@ -11,7 +11,7 @@ namespace dpuo::launcher {
 class Pump {
  public:
   Pump() = default;
-  Pump(Fd from, Fd to) : from_(std::move(from)), to_(std::move(to)) {}
+  Pump(Fd from, Fd to);
 
   void watch(Poller& poller);
   // Reads all that has been written so far, however slow the other side is. `from` must not block.
@@ -27,12 +27,15 @@ class Pump {
   [[nodiscard]] int write_error() const { return write_error_; }
 
  private:
+  bool move_some();
   bool read_some();
   void write_some();
   void give_up(int cause);
 
   Fd from_;
   Fd to_;
+  bool can_move_ = false;
+  bool awaits_room_ = false;
   std::string buffer_;
   size_t begin_ = 0;
   size_t end_ = 0;

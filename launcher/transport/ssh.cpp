@@ -17,7 +17,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-std::vector<std::string> ssh_arguments(const std::string& host, const LinkSettings& link) {
+std::vector<std::string> ssh_arguments(const std::string& host, const LinkSettings& link, Traffic traffic) {
   const SshSettings& ssh = link.ssh;
   std::vector<std::string> argv{find_program("ssh", kSystemPath), "-T", "-a", "-x"};
   const auto option = [&](const std::string& text) { argv.push_back("-o" + text); };
@@ -25,6 +25,10 @@ std::vector<std::string> ssh_arguments(const std::string& host, const LinkSettin
        {"BatchMode=yes", "StrictHostKeyChecking=yes", "ControlPath=none", "ClearAllForwardings=yes",
         "ServerAliveInterval=20", "LogLevel=ERROR"}) {
     option(fixed);
+  }
+  // Both processors have instructions for AES, and none for ssh's first choice.
+  if (traffic == Traffic::bulk) {
+    option("Ciphers=aes128-gcm@openssh.com,aes256-gcm@openssh.com,aes128-ctr,aes256-ctr");
   }
   option(sformat("ConnectTimeout={}", link.timeout_s));
   if (!ssh.known_hosts.empty()) option(sformat("UserKnownHostsFile=\"{}\"", ssh.known_hosts));
@@ -74,10 +78,10 @@ class SshStream : public Stream {
 
 }  // namespace
 
-std::unique_ptr<Stream> ssh_connect(const std::string& host, const LinkSettings& link) {
+std::unique_ptr<Stream> ssh_connect(const std::string& host, const LinkSettings& link, Traffic traffic) {
   std::pair<Fd, Fd> data = socket_pair();
   std::pair<Fd, Fd> errors = socket_pair();
-  const pid_t pid = spawn({.argv = ssh_arguments(host, link),
+  const pid_t pid = spawn({.argv = ssh_arguments(host, link, traffic),
                            .environment = {{"PATH", kSystemPath}},
                            .fds = {data.second.get(), data.second.get(), errors.second.get(), -1}});
   return std::make_unique<SshStream>(std::move(data.first), std::move(errors.first), pid);

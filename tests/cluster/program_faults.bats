@@ -95,7 +95,7 @@ await_victim() {
 
 @test "a killed supervisor fails the step" {
   start_victim
-  on node1 kill -KILL "$(sandbox ps node1 | awk '$6 == "supervisor" { print $2 }')"
+  on node1 kill -KILL "$(pids node1 dpu-offload-supervisor)"
   await_victim
   assert_failure
   assert_output 'node1: --dpu-run: its supervisor on this node has gone'

@@ -45,7 +45,7 @@ HeldRun start_supervisor(const Supervise& order) {
   const std::pair<Fd, Fd> orders = socket_pair();
   std::pair<Fd, Fd> output = make_pipe();
   const int log = output.second.get();
-  const pid_t pid = spawn({.argv = {own_program(), "supervisor"},
+  const pid_t pid = spawn({.argv = {parent_folder(own_program()) + "/dpu-offload-supervisor"},
                            .fds = {orders.second.get(), log, log, listener.get()}});
   const std::optional<ProcessInfo> process = process_info(pid);
   std::thread([output = std::move(output.first), pid, job = order.job, uid = order.uid] {
