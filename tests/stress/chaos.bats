@@ -4,6 +4,9 @@
 #
 # The seed fixes the faults and their delays; what the job is doing by then varies. A fault that finds
 # nobody to hit is dealt again, to a job that waits for it.
+#
+# Both jobs also have a program of their own on each DPU, with a child that strays. That does not
+# outlive a killed launcher, so the jobs have none for that fault; cluster/program_faults.bats has it.
 
 load ../cluster/helpers
 load ../cluster/helpers/bad_steps
@@ -82,7 +85,11 @@ judge() {
 # one_run FAULT HOST DELAY_MS|held MPI:PROGRAM: sets $dealt to the fault, or to "none".
 one_run() {
   local beside=node1,node2 victim other status other_status=0 output length=(seconds=1)
-  local job=(-N2 "--mpi=${4%:*}" --dpu-offload "probe.${4#*:}" fresh) room=()
+  local job=(-N2 "--mpi=${4%:*}" --dpu-offload "probe.${4#*:}" fresh) room=() results=()
+  if [[ $1 != kill_launcher ]]; then
+    job=("--dpu-run=sh -c 'setsid sleep 600 & hostname >name; echo up; wait'" --dpu-ready=line:up "${job[@]}")
+    results=(--dpu-results=beside)
+  fi
   # After any other fault it is for us to end the step.
   [[ $1 != kill_rank ]] || job=(--kill-on-bad-exit "${job[@]}")
   [[ " ${DPU_FAULTS[*]} " != *" $1 "* ]] || beside=node3,node4
@@ -90,7 +97,7 @@ one_run() {
   [[ $3 != held ]] || length=(seconds=600 until=dealt)
   rm -f "$SHARE/dealt"
   truncate --size 0 "$BATS_TEST_TMPDIR"/{other,victim}
-  user --user bob srun -w "$beside" "${job[@]}" seconds=2 &>"$BATS_TEST_TMPDIR/other" &
+  user --user bob srun -w "$beside" "${results[@]}" "${job[@]}" seconds=2 &>"$BATS_TEST_TMPDIR/other" &
   other=$!
   wait_until 60 grep -q running "$BATS_TEST_TMPDIR/other" || return
   DEADLINE=$([[ $3 == held ]] && echo 120 || echo 45) \
@@ -110,6 +117,8 @@ one_run() {
   refute grep -q bad "$BATS_TEST_TMPDIR/outcomes" || return
   output=$(<"$BATS_TEST_TMPDIR/other")
   ((other_status == 0)) && assert_ranks 2 || fail "the job beside it failed:" "$output" || return
+  [[ $1 == kill_launcher ]] || assert_equal "$(cat "$SHARE"/beside/*/name | sort | paste -sd,)" "${beside/,/-bf,}-bf" || return
+  rm -rf "$SHARE/beside"
   # Slurm keeps the allocation of an srun that was killed before it had started its step.
   [[ $1 != kill_srun ]] || on login scancel --user alice
   assert_clean 45
@@ -162,7 +171,7 @@ make_plans() {
 # deal_half 0|1 [SANDBOX_OPTION...]: every second plan.
 deal_half() {
   local plans run
-  DEFAULT_FENCE=1 cluster_up --nodes 4 --agent 'agent.grace = 10' "${@:2}"
+  DEFAULT_FENCE=1 cluster_up --nodes 4 --user-programs --agent 'agent.grace = 10' "${@:2}"
   make_plans
   : >"$BATS_TEST_TMPDIR/outcomes"
   for ((run = $1; run < ${#plans[@]}; run += 2)); do

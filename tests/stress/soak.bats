@@ -3,7 +3,7 @@
 
 load ../cluster/helpers
 
-setup_file() { DEFAULT_FENCE=1 cluster_up --nodes 4; }
+setup_file() { DEFAULT_FENCE=1 cluster_up --nodes 4 --user-programs; }
 
 # usage_of PID: prints "RESIDENT_KIB DESCRIPTORS". Shared pages do not count.
 usage_of() {
@@ -27,13 +27,21 @@ assert_stayed_flat() {
 
 # lane USER SEED COUNT: runs jobs of random shape one after another, and notes their operations.
 lane() {
-  local i nodes procs mpi words mpis=(pmi2:mpich pmix:openmpi)
+  local i nodes procs mpi words results mpis=(pmi2:mpich pmix:openmpi)
   RANDOM=$2
   for ((i = 0; i < $3; i++)); do
     nodes=$((2 + RANDOM % 3)) procs=$((1 + (RANDOM % 8 == 0))) mpi=${mpis[RANDOM % 2]}
-    words=(srun "-N$nodes" "--mpi=${mpi%:*}" "--dpu-offload=procs=$procs" "probe.${mpi#*:}")
+    words=(srun "-N$nodes" "--mpi=${mpi%:*}" "--dpu-offload=procs=$procs")
+    # Every third job also has programs of its own on the DPUs.
+    results=results-$2-$i
+    if ((i % 3 == 0)); then
+      words+=("--dpu-run=sh -c 'hostname >name; setsid sleep 600 & echo up; wait'" --dpu-ready=line:up
+        "--dpu-results=$results" sh -c 'dpu-offload exec -- grep -q bf name </dev/null && exec "$0"')
+    fi
+    words+=("probe.${mpi#*:}")
     output=$(user --user "$1" "${words[@]}" 2>&1) || fail "failed: ${words[*]}" "$output" || return
     assert_ranks "$nodes" || return
+    ((i % 3 != 0)) || assert_equal "$(cat "$SHARE/$results"/*/name | sort -u | wc -l)" "$nodes" || return
     echo "$nodes" >>"$SHARE/operations"
   done
 }
@@ -52,7 +60,7 @@ run_jobs() {
 @test "jobs from two users: none fails, and agents and launchers stay flat" {
   local count=${STRESS_COUNT:-20} seed=${STRESS_SEED:-1} node
   local -A before
-  run -0 user srun -N4 --dpu-offload true
+  run -0 user srun -N4 --dpu-offload --dpu-run=true true
   run_jobs "$seed" $((count / 5))
   for node in node{1..4}; do
     before[$node]=$(usage_of "$(launcher_pid "$node")")

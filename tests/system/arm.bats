@@ -5,7 +5,7 @@ load ../cluster/helpers
 
 setup_file() {
   "$REPO/contrib/cross-arm" >&2
-  cluster_up --dpu-prefix "$REPO/build/arm64/emulated"
+  cluster_up --user-programs --dpu-prefix "$REPO/build/arm64/emulated"
 }
 
 @test "Arm DPUs run an all-to-all and reductions through srun" {
@@ -21,6 +21,14 @@ setup_file() {
   assert_reduced "$job" $((4 + 16)) $(((4 * 3 + 16) * 2 * 262144))
 }
 
+@test "an Arm agent runs the example's aarch64 half" {
+  aarch64-linux-gnu-gcc -O2 -static -o "$SHARE/latency.arm" "$REPO/contrib/examples/latency/latency.c" 2>/dev/null
+  cc -O2 -o "$SHARE/latency" "$REPO/contrib/examples/latency/latency.c"
+  run -0 user srun -N2 --dpu-copy=latency.arm --dpu-run='qemu-aarch64-static latency.arm {port}' ./latency
+  assert_lines 2 '^node[12]-bf: measured'
+  assert_equal "$(cat "$SHARE/dpu-$(last_job)"/*/latency.csv | grep -cE '^(polling|sleeping),')" 12
+}
+
 @test "the arm64 package holds Arm programs and names its libraries" {
   run -0 --separate-stderr "$REPO/contrib/packaging/build-debs" --arm64
   deb=$output
@@ -30,8 +38,8 @@ setup_file() {
   refute_output 'slurm|mpi|lib32|cross|:arm64'
   assert_output 'libstdc\+\+6'
   dpkg-deb --extract "$deb" "$BATS_TEST_TMPDIR"
-  run -0 readelf --file-header "$BATS_TEST_TMPDIR"/usr/bin/dpu-offload-{agent,daemon}
-  assert_lines 2 'Machine: +AArch64'
+  run -0 readelf --file-header "$BATS_TEST_TMPDIR"/usr/bin/dpu-offload-{agent,daemon,enclosure}
+  assert_lines 3 'Machine: +AArch64'
 }
 
 @test "the tarball serves a job from any folder of an image that has only glibc and UCX" {

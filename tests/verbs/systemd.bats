@@ -31,6 +31,10 @@ configure_product() {
   dpu-offload key new /root/master.key
   (umask 077 && dpu-offload key derive /root/master.key guest >/etc/dpu-offload/host.key)
   printf '%s\n' 'version = 1' 'ucx.NET_DEVICES = "rxe9:1"' | tee /etc/dpu-offload/{agent,site}.toml
+  echo 'policy.user_programs = true' >>/etc/dpu-offload/site.toml
+  groupadd mlnx
+  printf '%s\n' 'agent.user_programs = true' 'programs.groups = ["mlnx"]' 'programs.memory = "256M"' \
+    'programs.cores = 1' 'programs.environment.UCX_NET_DEVICES = "rxe9:1"' >>/etc/dpu-offload/agent.toml
   printf '%s\n' '[[nodes]]' 'hosts = "guest"' 'dpus = "guest-bf"' >>/etc/dpu-offload/site.toml
   install -D -m 644 "$REPO/contrib/sandbox/soft-roce.conf" /etc/ucx/ucx.conf
 }
@@ -89,4 +93,36 @@ has_no_job() { [[ ! $(squeue --noheader) && ! $(daemon_pid) && ! $(ls /run/dpu-o
   wait_until 120 has_no_job
   assert_equal "$(sinfo --noheader --format=%T)" idle
   assert_equal "$(systemctl show --value --property NRestarts dpu-offload-agent)" 0
+}
+
+@test "users' programs work within the agent's unit, on RDMA, and end with the agent" {
+  local job
+  install -o alice /dev/stdin /home/alice/half <<'EOF'
+#!/bin/sh
+id; cat /proc/self/cgroup; touch /usr/x /etc/x /tmp/x; unshare --user true
+setsid sleep 600 &
+ucx_perftest -P 0 -p "$1" -d rxe9:1 -x rc_verbs && echo done >result
+EOF
+  run -0 alice srun --dpu-run='./half {port}' --dpu-results=out sh -c \
+    'dpu-offload exec --pty -- tty </dev/null &&
+     ucx_perftest -P 0 $DPU_OFFLOAD_RUN_ADDR -p $DPU_OFFLOAD_RUN_PORT -t put_lat -d rxe9:1 -x rc_verbs -D bcopy -n 5 -w 1 &&
+     dpu-offload exec -- sh -c "until [ -e result ]; do sleep 0.1; done" </dev/null'
+  assert_output '^guest-bf: uid=60[0-9]{3}\(alice\) .*\(mlnx\)'
+  assert_output '^guest-bf: 0::.*/dpu-offload-agent.service$'
+  assert_lines 2 '^guest-bf: touch: .*Read-only'
+  assert_output '^guest-bf: unshare: .*not permitted'
+  assert_output '^/dev/pts/[0-9]'
+  assert_output '^Final: +5 '
+  assert_equal "$(stat -c %U /home/alice/out/guest-bf/result)" alice
+  refute pgrep --exact --full 'sleep 600'
+
+  run -137 alice srun --dpu-offload dpu-offload exec -- tail /dev/zero
+  assert_output 'programs.memory'
+
+  job=$(alice sbatch --parsable --output=%j.out --dpu-run='sh -c "setsid sleep 601 & wait"' --wrap 'sleep 602')
+  wait_until 300 pgrep --exact --full 'sleep 601'
+  systemctl kill --kill-whom=main --signal=KILL dpu-offload-agent
+  wait_until 120 has_no_job
+  refute pgrep --exact --full 'sleep 60[12]'
+  grep 'the connection to the program was lost' "/home/alice/$job.out"
 }
