@@ -330,7 +330,8 @@ def launch_tables(file: Path) -> list[Table]:
                 checks.append([form, hosts, cell(first), f"{peak_kib / 1024:.0f}"])
             case _:
                 sys.exit(f"figures: {file} has a row of unknown kind: {label}")
-    return [table for table in (jobs, unused, sizes, idle, configs, checks, calls, runs, peaks) if table[1:]]
+    tables = (jobs, unused, sizes, idle, configs, checks, calls, runs, peaks)
+    return [table for table in tables if table[1:]]
 
 
 def route_tables(file: Path) -> list[Table]:

@@ -34,6 +34,7 @@ NVIDIA BlueField DPUs while the hosts compute.
 %if %{with host}
 %package slurm
 Summary:        Slurm plugin that gives jobs their DPUs
+Requires:       tar
 Requires:       %{name}-client%{?_isa} = %{version}-%{release}
 %if %{undefined slurm_prefix}
 Requires:       slurm >= %{slurm_release}, slurm < %{slurm_next}
@@ -59,6 +60,7 @@ Headers, pkg-config and CMake files.
 
 %package dpu
 Summary:        Agent and daemon that move MPI traffic on a BlueField DPU
+Requires:       tar
 
 %description dpu
 The agent, its systemd unit (not enabled) and the daemon.

@@ -14,7 +14,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-std::unique_ptr<Stream> open_stream(const AgentAddress& address, Traffic traffic, Deadline deadline) {
+std::unique_ptr<Stream> open_stream(const AgentAddress& address, Traffic traffic,
+                                    Deadline deadline) {
   const LinkSettings& link = address.link;
   if (link.transport == Transport::ssh) return ssh_connect(address.control, link, traffic);
   std::vector<Key> keys;
@@ -140,7 +141,8 @@ std::shared_ptr<Carrier> AgentLink::carrier(const std::shared_ptr<Carrier>& brok
                                             Deadline deadline) {
   const auto lock = lock_by(carrier_mutex_, deadline);
   if (carrier_ == broken) carrier_.reset();
-  if (!carrier_) carrier_ = std::make_shared<Carrier>(open_stream(address_, Traffic::bulk, deadline), deadline);
+  if (!carrier_)
+    carrier_ = std::make_shared<Carrier>(open_stream(address_, Traffic::bulk, deadline), deadline);
   return carrier_;
 }
 

@@ -61,7 +61,7 @@ bool Lanes::is_source(uint64_t lane) const {
   return (lane % kLanesApart <= kInput) == (side_ == Side::host);
 }
 
-std::vector<Fd> Lanes::add_call(uint64_t call, std::shared_ptr<const void> held) {
+std::vector<Fd> Lanes::add_call(uint64_t call, const std::shared_ptr<const void>& held) {
   const uint64_t first = call * kLanesApart;
   std::array<Fd, kLaneCount> inner;
   std::vector<Fd> outer(1);

@@ -26,7 +26,7 @@ class Lanes {
 
   // Returns the outer ends: the control socket, and then the program's input, output and errors.
   // `held` lives as long as the call.
-  std::vector<Fd> add_call(uint64_t call, std::shared_ptr<const void> held = nullptr);
+  std::vector<Fd> add_call(uint64_t call, const std::shared_ptr<const void>& held = nullptr);
   // Tells the peer that a call which it has added will not be added here.
   void refuse_call(uint64_t call);
   // Beside the lanes, to the peer's handler.

@@ -56,7 +56,8 @@ bool Pump::move_some() {
       waiting < kLeastMovedBytes) {
     return false;
   }
-  const ssize_t moved = splice(from_.get(), nullptr, to_.get(), nullptr, waiting, SPLICE_F_NONBLOCK);
+  const ssize_t moved =
+      splice(from_.get(), nullptr, to_.get(), nullptr, waiting, SPLICE_F_NONBLOCK);
   if (moved > 0) bytes_read_ += static_cast<uint64_t>(moved);
   awaits_room_ = moved < waiting && (moved > 0 || errno == EAGAIN);
   return moved > 0 || awaits_room_;

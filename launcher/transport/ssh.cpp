@@ -17,7 +17,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-std::vector<std::string> ssh_arguments(const std::string& host, const LinkSettings& link, Traffic traffic) {
+std::vector<std::string> ssh_arguments(const std::string& host, const LinkSettings& link,
+                                       Traffic traffic) {
   const SshSettings& ssh = link.ssh;
   std::vector<std::string> argv{find_program("ssh", kSystemPath), "-T", "-a", "-x"};
   const auto option = [&](const std::string& text) { argv.push_back("-o" + text); };
@@ -78,7 +79,8 @@ class SshStream : public Stream {
 
 }  // namespace
 
-std::unique_ptr<Stream> ssh_connect(const std::string& host, const LinkSettings& link, Traffic traffic) {
+std::unique_ptr<Stream> ssh_connect(const std::string& host, const LinkSettings& link,
+                                    Traffic traffic) {
   std::pair<Fd, Fd> data = socket_pair();
   std::pair<Fd, Fd> errors = socket_pair();
   const pid_t pid = spawn({.argv = ssh_arguments(host, link, traffic),

@@ -81,10 +81,11 @@ EOF
 }
 
 @test "tasks wait for a line that stdio would have held back; variables and copies go along" {
-  echo '#include <stdio.h>
-    #include <unistd.h>
-    int main(void) { sleep(1); fclose(fopen("sign", "w")); printf("now ready\n"); pause(); }' |
-    cc -x c - -o "$SHARE/slow"
+  cc -x c - -o "$SHARE/slow" <<'EOF'
+#include <stdio.h>
+#include <unistd.h>
+int main(void) { sleep(1); fclose(fopen("sign", "w")); printf("now ready\n"); pause(); }
+EOF
   mkdir -p "$SHARE/data/deep" && echo 42 >"$SHARE/data/deep/input"
   script look <<'EOF'
 dpu-offload exec -- sh -c 'ls sign gate; cat data/deep/input; tr "\0" "\n" </proc/$(pgrep slow)/environ'
@@ -215,8 +216,11 @@ EOF
     'echo $DPU_OFFLOAD_RUN_PORT >port; ./gate both; iperf3 -c $DPU_OFFLOAD_RUN_ADDR -p $DPU_OFFLOAD_RUN_PORT -n 20M' \
     &>"$BATS_TEST_TMPDIR/bob" 3>&- &
   reach both
-  run -0 user srun -w node1 --dpu-run='ucx_perftest -p {port}' sh -c \
-    'echo port $DPU_OFFLOAD_RUN_PORT; ucx_perftest $DPU_OFFLOAD_RUN_ADDR -p $DPU_OFFLOAD_RUN_PORT -t tag_lat -n 50 -w 5'
+  # Where it is built with MPI, it takes itself for a rank unless its input is a terminal.
+  local perftest=ucx_perftest
+  [[ $(ucx_perftest -h) != *'-P <0|1>'* ]] || perftest+=' -P 0'
+  run -0 user srun -w node1 --dpu-run="$perftest -p {port}" sh -c \
+    'echo port $DPU_OFFLOAD_RUN_PORT; $0 $DPU_OFFLOAD_RUN_ADDR -p $DPU_OFFLOAD_RUN_PORT -t tag_lat -n 50 -w 5' "$perftest"
   assert_output '^Final: +50 '
   assert_output '^node1-bf: .*Accepted connection'
   refute_output "^port $(<"$SHARE/port")\$"
