@@ -9,7 +9,7 @@ add_library(dpuo_launcher_protocol STATIC
 target_link_libraries(dpuo_launcher_protocol PUBLIC dpuo_rank_setup)
 
 # What the two ends of a call share.
-add_library(dpuo_call_ends STATIC transport/pump.cpp transport/tar.cpp)
+add_library(dpuo_call_ends STATIC transport/digest.cpp transport/pump.cpp transport/tar.cpp)
 target_link_libraries(dpuo_call_ends PUBLIC dpuo_launcher_protocol dpuo_proc_info)
 
 # What the launcher and the agent share.
@@ -77,8 +77,8 @@ if(DPUO_DPU)
   target_link_libraries(dpu-offload-agent PRIVATE dpuo_agent CLI11::CLI11)
 
   add_executable(dpu-offload-enclosure
-    enclosure/files.cpp enclosure/limits.cpp enclosure/main.cpp enclosure/mounts.cpp
-    enclosure/program.cpp enclosure/runner.cpp enclosure/start.cpp)
+    enclosure/limits.cpp enclosure/main.cpp enclosure/mounts.cpp enclosure/program.cpp
+    enclosure/run_folder.cpp enclosure/runner.cpp enclosure/start.cpp enclosure/unpack.cpp)
   target_link_libraries(dpu-offload-enclosure PRIVATE dpuo_call_ends)
   install(TARGETS dpu-offload-agent dpu-offload-enclosure COMPONENT dpu)
 endif()

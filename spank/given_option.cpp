@@ -33,7 +33,7 @@ int GivenOption::on_option(int id, const char* value, int /*remote*/) noexcept {
   try {
     GivenOption& option = *all_options().at(id);
     option.given_ = value != nullptr ? value : "";
-    ++option.times_given_;
+    option.untaken_.push_back(*option.given_);
     return 0;
   } catch (const std::exception&) {
     return -1;
@@ -44,11 +44,18 @@ void GivenOption::register_with(const Call& call) {
   spank_option_register(call.spank, &entry_);
 }
 
-std::optional<std::string> GivenOption::take_from_command_line() {
+std::vector<std::string> GivenOption::take_all() {
   // Slurm calls on_option for an inherited value too, before it reads the command line.
   // It does both again for each component of a heterogeneous job.
-  const int inherited = std::getenv(inherited_variable().c_str()) != nullptr ? 1 : 0;
-  return std::exchange(times_given_, 0) > inherited ? given_ : std::nullopt;
+  std::vector<std::string> values = std::exchange(untaken_, {});
+  if (std::getenv(inherited_variable().c_str()) != nullptr && !values.empty())
+    values.erase(values.begin());
+  return values;
+}
+
+std::optional<std::string> GivenOption::take_last() {
+  const std::vector<std::string> values = take_all();
+  return values.empty() ? std::nullopt : std::optional(values.back());
 }
 
 std::string GivenOption::inherited_variable() const {

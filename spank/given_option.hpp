@@ -15,8 +15,10 @@ class GivenOption {
   GivenOption& operator=(const GivenOption&) = delete;
 
   void register_with(const Call& call);
-  // Once after each command line: its value, unless it was only inherited from an enclosing job.
-  std::optional<std::string> take_from_command_line();
+  // Once after each command line: its values there, without one that an enclosing job has passed
+  // on.
+  std::vector<std::string> take_all();
+  std::optional<std::string> take_last();
 
   // The last value, wherever it came from.
   [[nodiscard]] const std::optional<std::string>& given() const { return given_; }
@@ -33,7 +35,7 @@ class GivenOption {
   std::string usage_;
   spank_option entry_;
   std::optional<std::string> given_;
-  int times_given_ = 0;
+  std::vector<std::string> untaken_;
 };
 
 }  // namespace dpuo::spank

@@ -3,14 +3,14 @@
 #include "common/sys/file.hpp"
 #include "common/text/text.hpp"
 #include "config/job/options.hpp"
+#include "launcher/protocol/run_messages.hpp"
 #include "spank/installation.hpp"
 #include "spank/option.hpp"
 
 namespace dpuo::spank {
 namespace {
 
-void request(const Frame& frame) {
-  const Deadline deadline = launcher::kScriptPatience;
+void request(const Frame& frame, Deadline deadline = launcher::kScriptPatience) {
   update_launcher();
   tell_launcher(frame, deadline).expect(Done::kType);
 }
@@ -43,7 +43,10 @@ void run_prolog(const Call& call) {
 void run_epilog(const Call& call) {
   const auto job = call.item<uint32_t>(S_JOB_ID);
   if (!file_exists(launcher::job_folder(job))) return;
-  request(to_frame(launcher::EndJob{job}));
+  const std::string path = launcher::job_folder(job) + launcher::kEpilogTimeName;
+  const auto seconds = file_exists(path) ? parse_number(read_file(path, 16)) : std::nullopt;
+  request(to_frame(launcher::EndJob{job}),
+          seconds ? std::chrono::seconds(*seconds) : launcher::kScriptPatience);
 }
 
 }  // namespace dpuo::spank

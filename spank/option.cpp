@@ -26,7 +26,7 @@ void register_option(const Call& call) {
 }
 
 void submit_option(const Call& call) {
-  std::optional<std::string> text = offload_option.take_from_command_line();
+  std::optional<std::string> text = offload_option.take_last();
   if (!text) text = get_variable(kUserVariable);
   if (!text) text = offload_option.given();
   if (!text) return;

@@ -106,6 +106,7 @@ DPUO_CALLBACK(slurm_spank_task_exit) {
 }
 
 DPUO_CALLBACK(slurm_spank_exit) {
+  never_failing(plugin::await_files_of_allocation, spank, ac, argv);
   return never_failing(plugin::finish_step, spank, ac, argv);
 }
 

@@ -2,9 +2,12 @@
 
 #include <cstdlib>
 #include <filesystem>
+#include <thread>
 
 #include "common/text/text.hpp"
 #include "common/wire/wire.hpp"
+#include "config/job/variables.hpp"
+#include "launcher/protocol/run_messages.hpp"
 #include "spank/given_option.hpp"
 
 namespace dpuo::spank {
@@ -37,9 +40,37 @@ const char* variable_of_run(bool of_job) {
 
 // Values are taken where the user names them, since a node's environment may lack them.
 void settle_variables(RunRequest& request) {
+  for (const std::string& item : request.variables) {
+    if (item.find('=') != std::string::npos || std::getenv(item.c_str()) != nullptr) continue;
+    fail(
+        Errc::invalid,
+        "bad --dpu-env value: {} is not set. For a value with commas, export the variable and give "
+        "only its name",
+        in_quotes(item));
+  }
   const Settings variables = named_variables(std::exchange(request.variables, {}));
   for (const auto& entry : variables) request.variables.push_back(entry.first + "=" + entry.second);
 }
+
+std::optional<std::string> take_list(GivenOption& option) {
+  const std::vector<std::string> values = option.take_all();
+  return values.empty() ? std::nullopt : std::optional(join(values, ","));
+}
+
+// What an enclosing step or job was given is not for a new one.
+void forget_enclosing_run(bool new_job) {
+  unsetenv(variable_of_run(false));
+  unsetenv(variable_of_run(new_job));
+  if (get_variable(kSideVariable) != "host") return;
+  for (const char* name : {kRunAddressVariable, kRunPortVariable, kHostVariable, kDpuVariable,
+                           kIndexVariable, kHostPciVariable, kDpuPciVariable, kSideVariable}) {
+    unsetenv(name);
+  }
+  if (new_job && get_variable("HYDRA_ENV") == "none") unsetenv("HYDRA_ENV");
+}
+
+// Set in sbatch and salloc if they were given a run: the job that they themselves run in, or "".
+std::optional<std::string> enclosing_job;
 
 }  // namespace
 
@@ -52,24 +83,21 @@ void register_run_options(const Call& call) {
 
 void submit_run() {
   const bool of_job = spank_context() == S_CTX_ALLOCATOR;
-  const std::optional<std::string> command = run_option.take_from_command_line();
-  const RunOptions options{command.value_or(""), ready_option.take_from_command_line(),
-                           copy_option.take_from_command_line(),
-                           results_option.take_from_command_line(),
-                           env_option.take_from_command_line()};
-  // What an enclosing step or job was given is not for a new one.
+  const std::optional<std::string> command = run_option.take_last();
+  const RunOptions options{command.value_or(""), ready_option.take_last(), take_list(copy_option),
+                           results_option.take_last(), take_list(env_option)};
   static bool first_component = true;
-  if (std::exchange(first_component, false)) {
-    unsetenv(variable_of_run(false));
-    unsetenv(variable_of_run(of_job));
-  }
+  if (std::exchange(first_component, false)) forget_enclosing_run(of_job);
   if (!command) {
     if (!options.ready && !options.copy && !options.results && !options.env) return;
     fail(Errc::invalid, "--dpu-ready, --dpu-copy, --dpu-results and --dpu-env need --dpu-run");
   }
   SubmittedRun run{parse_run_options(options)};
   settle_variables(run.request);
-  if (of_job) run.folder = std::filesystem::current_path();
+  if (of_job) {
+    run.folder = std::filesystem::current_path();
+    enclosing_job = get_variable("SLURM_JOB_ID").value_or("");
+  }
   const std::string text = to_hex(wire::encode(run));
   if (text.size() > kMaxRunVariableBytes) {
     fail(Errc::limit, "--dpu-run and its variables take over {} bytes", kMaxRunVariableBytes / 2);
@@ -81,6 +109,19 @@ void submit_run() {
          "can tell them apart by {{host}} or {{index}}");
   }
   if (setenv(variable_of_run(of_job), text.c_str(), 1) != 0) fail_errno("cannot set a variable");
+}
+
+void await_files_of_allocation(const Call& /*call*/) {
+  // salloc has set this for its command; sbatch has not.
+  const std::string job = get_variable("SLURM_JOB_ID").value_or("");
+  if (!enclosing_job || job == *enclosing_job) return;
+  const Deadline deadline = launcher::kLongestEpilog;
+  std::chrono::milliseconds pause{20};
+  while (!deadline.passed() &&
+         is_completing(static_cast<uint32_t>(parse_number(job).value_or(0)))) {
+    std::this_thread::sleep_for(pause);
+    pause = std::min(2 * pause, std::chrono::milliseconds(1000));
+  }
 }
 
 bool has_run(const Call& call, bool of_job) {

@@ -19,6 +19,9 @@ void register_run_options(const Call& call);
 // In srun, sbatch and salloc: checks the values and passes them on.
 void submit_run();
 
+// As salloc ends: waits for the epilogs, which wait for the files of the job's run.
+void await_files_of_allocation(const Call& call);
+
 // In slurmstepd: whether the step has a run of its own, or its job has one.
 bool has_run(const Call& call, bool of_job);
 // In a task, as the user. Throws if the variable that holds it has been spoilt.

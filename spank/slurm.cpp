@@ -2,6 +2,7 @@
 
 #include <slurm/slurm.h>
 
+#include <algorithm>
 #include <csignal>
 #include <memory>
 
@@ -22,6 +23,19 @@ slurm_step_id_t step_id(uint32_t job, uint32_t step) {
   id.step_id = step;
   id.step_het_comp = NO_VAL;
   return id;
+}
+
+std::unique_ptr<job_info_msg_t, Free> load_job(uint32_t job) {
+  job_info_msg_t* raw = nullptr;
+#if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(26, 5, 0)
+  const int status = slurm_load_job(&raw, step_id(job, NO_VAL), SHOW_ALL | SHOW_LOCAL);
+#else
+  const int status = slurm_load_job(&raw, job, SHOW_ALL | SHOW_LOCAL);
+#endif
+  if (status != SLURM_SUCCESS) {
+    fail(Errc::system, "Slurm cannot tell of job {}: {}", job, slurm_strerror(errno));
+  }
+  return std::unique_ptr<job_info_msg_t, Free>(raw);
 }
 
 uint64_t number_in(const Call& call, const char* variable, uint64_t otherwise) {
@@ -90,16 +104,7 @@ uint32_t leading_job(const Call& call) {
 }
 
 JobFacts load_job_facts(uint32_t job) {
-  job_info_msg_t* raw = nullptr;
-#if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(26, 5, 0)
-  const int status = slurm_load_job(&raw, step_id(job, NO_VAL), SHOW_ALL | SHOW_LOCAL);
-#else
-  const int status = slurm_load_job(&raw, job, SHOW_ALL | SHOW_LOCAL);
-#endif
-  if (status != SLURM_SUCCESS) {
-    fail(Errc::system, "Slurm cannot tell of job {}: {}", job, slurm_strerror(errno));
-  }
-  const std::unique_ptr<job_info_msg_t, Free> answer(raw);
+  const auto answer = load_job(job);
   // The id of an array's or a heterogeneous job's leader brings the other parts along.
   for (const slurm_job_info_t& part : std::span(answer->job_array, answer->record_count)) {
 #if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(25, 11, 0)
@@ -112,6 +117,13 @@ JobFacts load_job_facts(uint32_t job) {
     }
   }
   fail(Errc::not_found, "Slurm does not list job {} as running", job);
+}
+
+bool is_completing(uint32_t job) {
+  const auto answer = load_job(job);
+  return std::ranges::any_of(
+      std::span(answer->job_array, answer->record_count),
+      [](const slurm_job_info_t& part) { return (part.job_state & JOB_COMPLETING) != 0; });
 }
 
 std::string load_step_nodes(uint32_t job, uint32_t step) {

@@ -58,6 +58,7 @@ struct JobFacts {
   std::string nodes;
 };
 JobFacts load_job_facts(uint32_t job);
+bool is_completing(uint32_t job);
 std::string load_step_nodes(uint32_t job, uint32_t step);
 void kill_step(uint32_t job, uint32_t step);
 

@@ -32,9 +32,11 @@ Fd catch_signals(const std::vector<int>& numbers) {
   return checked_fd(signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC), "signalfd");
 }
 
-int next_signal(const Fd& signals) {
+int next_signal(const Fd& signals, bool* from_user) {
   signalfd_siginfo info{};
-  return read(signals.get(), &info, sizeof info) > 0 ? static_cast<int>(info.ssi_signo) : 0;
+  if (read(signals.get(), &info, sizeof info) <= 0) return 0;
+  if (from_user != nullptr) *from_user = info.ssi_code == SI_USER && info.ssi_uid == getuid();
+  return static_cast<int>(info.ssi_signo);
 }
 
 void die_of(int number) {

@@ -13,7 +13,6 @@
 #include "common/sys/proc_info.hpp"
 #include "common/sys/signals.hpp"
 #include "common/text/text.hpp"
-#include "launcher/enclosure/files.hpp"
 #include "launcher/enclosure/mounts.hpp"
 #include "launcher/enclosure/start.hpp"
 #include "launcher/transport/pump.hpp"
@@ -23,11 +22,12 @@ namespace {
 
 using namespace std::chrono_literals;
 
-Settings login_environment(const WorkspaceSetup& setup, const Execute& request) {
+Settings login_environment(const WorkspaceSetup& setup, const Execute& request,
+                           const std::string& home) {
   Settings variables = request.environment;
   add_unless_set(variables, setup.environment);
-  add_unless_set(variables, {{"HOME", home_folder()},
-                             {"TMPDIR", home_folder()},
+  add_unless_set(variables, {{"HOME", home},
+                             {"TMPDIR", home},
                              {"USER", setup.user},
                              {"LOGNAME", setup.user},
                              {"SHELL", "/bin/bash"},
@@ -47,36 +47,41 @@ std::pair<Fd, Fd> open_terminal() {
 
 class Program {
  public:
-  Program(Runner& runner, const Execute& request) : runner_(runner), request_(request) {}
+  Program(Runner& runner, const Execute& request, RunFolder* run)
+      : runner_(runner), request_(request), run_(run) {}
 
   void run() {
     if (request_.words.empty()) fail(Errc::invalid, "there is no command");
-    if (is_run()) before_.emplace(request_.run);
+    if (is_run()) run_->note_files();
     start();
     runner_.tell(Started{});
     while (running_ || (has_descendants_ && (is_run() || stopping_))) turn();
     if (is_run()) {
-      for (Pump& pump : outputs_) pump.take_all();
-      runner_.tell(Ended{killing_, before_->finish()});
+      for (Pump& pump : outputs_) {
+        pump.take_all();
+        pump.close_source();
+      }
+      runner_.tell(Ended{killing_, run_->finish()});
     }
+    has_caller_ = false;  // what it says from here on is not for the program
     while (!outputs_[0].done() || !outputs_[1].done()) turn();
   }
 
  private:
-  [[nodiscard]] bool is_run() const { return !request_.run.empty(); }
+  [[nodiscard]] bool is_run() const { return run_ != nullptr; }
 
   void start() {
     const Wiring wiring = request_.wiring;
     const bool has_terminal = wiring == Wiring::terminal;
-    if (runner_.shares(request_.place) && chdir(request_.place.path.c_str()) != 0) {
-      fail_errno("cannot enter {}", request_.place.path);
-    }
+    const std::string home = is_run() ? run_->path() : home_folder();
+    const std::string& folder = runner_.shares(request_.place) ? request_.place.path : home;
+    if (chdir(folder.c_str()) != 0) fail_errno("cannot enter {}", folder);
     std::pair<Fd, Fd> output =
         has_terminal || wiring == Wiring::by_line ? open_terminal() : make_pipe();
     std::pair<Fd, Fd> errors = make_pipe();
     const int theirs = output.second.get();
     Command command{.argv = request_.words,
-                    .environment = login_environment(runner_.setup, request_),
+                    .environment = login_environment(runner_.setup, request_, home),
                     .fds = {runner_.input.get(), theirs, errors.second.get(), -1}};
     if (has_terminal || wiring == Wiring::merged) command.fds[STDERR_FILENO] = theirs;
     if (has_terminal) {
@@ -125,9 +130,10 @@ class Program {
     }
     if (order.type == StopProgram::kType) return stop();
     if (order.type == TerminalSize::kType) return resize(order.as<TerminalSize>());
-    const int number = order.as<SendSignal>().number;
+    const auto signal = order.as<SendSignal>();
     // Its group has no parent in its session, and the kernel stops no such group for SIGTSTP.
-    if (running_) kill(-pid_, number == SIGTSTP ? SIGSTOP : number);
+    if (running_)
+      kill(signal.to_group ? -pid_ : pid_, signal.number == SIGTSTP ? SIGSTOP : signal.number);
   }
 
   void resize(TerminalSize size) const {
@@ -206,9 +212,9 @@ class Program {
 
   Runner& runner_;
   const Execute& request_;
+  RunFolder* run_;
   uint32_t earlier_memory_kills_ = runner_.limits.memory_kills();
   Fd children_ = catch_signals({SIGCHLD});
-  std::optional<FilesBefore> before_;
   pid_t pid_ = 0;
   Fd terminal_;
   Pump input_;  // only to a terminal; else the program reads the stream itself
@@ -229,8 +235,8 @@ class Program {
 
 }  // namespace
 
-void run_program(Runner& runner, const Execute& request) {
-  Program(runner, request).run();
+void run_program(Runner& runner, const Execute& request, RunFolder* run) {
+  Program(runner, request, run).run();
 }
 
 }  // namespace dpuo::launcher

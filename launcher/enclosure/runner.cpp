@@ -5,9 +5,9 @@
 #include <sys/stat.h>
 
 #include "common/sys/confine.hpp"
-#include "launcher/enclosure/files.hpp"
 #include "launcher/enclosure/mounts.hpp"
 #include "launcher/enclosure/program.hpp"
+#include "launcher/enclosure/unpack.hpp"
 
 namespace dpuo::launcher {
 namespace {
@@ -43,6 +43,27 @@ void become_user(const Runner& runner) {
   if (chdir(home_folder().c_str()) != 0) fail_errno("cannot enter {}", home_folder());
 }
 
+void tell_failure(const Runner& runner, const std::exception& error) {
+  Failure failure = failure_of(error);
+  const std::string full = full_disk_note(runner.setup.limits);
+  if (failure.code == Errc::system && !full.empty()) failure.message = full;
+  runner.tell(failure);
+}
+
+void serve_run(Runner& runner, const ReserveFolder& request) {
+  RunFolder folder(request.run);
+  runner.tell(Done{});
+  Frame order = receive_frame(runner.control.get(), Deadline::never());
+  try {
+    if (order.type == Execute::kType) run_program(runner, order.as<Execute>(), &folder);
+  } catch (const std::exception& error) {
+    tell_failure(runner, error);
+  }
+  // If the caller goes away instead, it may yet come back to collect.
+  while (order.type != Done::kType) order = receive_frame(runner.control.get(), Deadline::never());
+  folder.give_up();
+}
+
 }  // namespace
 
 bool Runner::shares(const Place& place) const {
@@ -61,14 +82,13 @@ void run_runner(Runner runner) {
         return unpack_files(runner, request.as<Unpack>());
       case Collect::kType:
         return collect_files(runner, request.as<Collect>());
+      case ReserveFolder::kType:
+        return serve_run(runner, request.as<ReserveFolder>());
       default:
-        return run_program(runner, request.as<Execute>());
+        return run_program(runner, request.as<Execute>(), nullptr);
     }
   } catch (const std::exception& error) {
-    Failure failure = failure_of(error);
-    const std::string full = full_disk_note(runner.setup.limits);
-    if (failure.code == Errc::system && !full.empty()) failure.message = full;
-    runner.tell(failure);
+    tell_failure(runner, error);
   }
 }
 

@@ -135,14 +135,17 @@ class Session {
   }
 
   void pass_signals() {
-    while (const int number = next_signal(signals_)) {
+    bool from_user = false;
+    while (const int number = next_signal(signals_, &from_user)) {
       const bool ends = number != SIGTSTP && number != SIGCONT && number != SIGWINCH;
       // One that the program has outlived may have been a mere message to it.
       if (ends) (exited_ || lost_ ? late_signal_ : passed_signal_) = number;
       if (number == SIGWINCH && has_terminal_) {
         call_.tell(terminal_size());
       } else {
-        call_.tell(SendSignal{number});
+        // Slurm and terminals signal children too, and what ends a program should end those.
+        const bool is_message = from_user && (number == SIGUSR1 || number == SIGUSR2);
+        call_.tell(SendSignal{number, !is_message});
       }
       if (number == SIGTSTP) (void)raise(SIGSTOP);
     }

@@ -7,8 +7,10 @@
 #include <unistd.h>
 
 #include <filesystem>
+#include <map>
 
 #include "common/text/text.hpp"
+#include "launcher/transport/digest.hpp"
 #include "launcher/transport/tar.hpp"
 
 namespace dpuo::launcher {
@@ -23,42 +25,70 @@ struct Source {
 };
 
 Source source_of(const std::string& text) {
-  fs::path path = fs::path(text).lexically_normal();
-  const bool inside = path.is_relative() && std::ranges::count(fs::path(text), fs::path("..")) == 0;
-  if (inside) return {".", "./" + path.string()};
-  path = fs::path(text).has_filename() ? fs::path(text) : fs::path(text).parent_path();
+  fs::path path = text;
+  const std::string here = own_place().path + "/";
+  if (here != "/" && text.starts_with(here)) path = "./" + text.substr(here.size());
+  if (path.is_relative() && std::ranges::count(path, fs::path("..")) == 0) {
+    return {".", "./" + path.lexically_normal().string()};
+  }
+  if (!path.has_filename()) path = path.parent_path();
   if (path.filename() == ".." || path.filename() == ".") path = fs::canonical(path);
   return {path.parent_path(), "./" + path.filename().string()};
 }
 
-uint64_t bytes_in(const std::string& path) {
-  if (!fs::is_directory(path)) return fs::file_size(path);
-  uint64_t bytes = 0;
-  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(path)) {
-    if (fs::is_regular_file(entry.symlink_status())) bytes += entry.file_size();
+// A link that is named is followed, and those within a folder are not.
+Packing list_source(const std::string& path, uint64_t& bytes) {
+  const Source source = source_of(path);
+  if (!fs::is_directory(path)) {
+    bytes = fs::file_size(path);
+    return {source.folder, {source.name}, /*follow_links=*/true};
   }
-  return bytes;
+  Packing packing{source.folder, {source.name + "/."}};
+  const std::string top = source.folder + "/" + source.name + "/";
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(top)) {
+    const fs::file_status status = entry.symlink_status();
+    if (fs::is_regular_file(status)) bytes += entry.file_size();
+    if (!fs::is_other(status))
+      packing.paths.push_back(entry.path().string().substr(source.folder.size() + 1));
+  }
+  return packing;
 }
 
-bool copy_one(const JobRef& job, const std::string& dpu, const std::string& path) {
+// Leaves in `packing` what the DPU does not have yet.
+void keep_wanted(const Call& call, Packing& packing) {
+  constexpr size_t kFilesInOffer = 500;  // the longest paths fit a message
+  const std::vector<std::string> paths = std::exchange(packing.paths, {});
+  auto next = paths.begin();
+  for (bool more = true; more;) {
+    OfferFiles offer;
+    for (; next != paths.end() && offer.files.size() < kFilesInOffer; ++next) {
+      const fs::path file = packing.folder + "/" + *next;
+      offer.files.emplace_back(*next,
+                               content_digest(packing.follow_links ? fs::canonical(file) : file));
+    }
+    // The runner reads it only when its turn has come.
+    send_message(call.control.get(), offer, Deadline::never());
+    const auto want = call.listen().as<WantFiles>();
+    packing.paths.insert(packing.paths.end(), want.paths.begin(), want.paths.end());
+    more = !offer.files.empty();
+  }
+}
+
+bool copy_one(const JobRef& job, const std::string& dpu, const std::string& run,
+              const std::string& path) {
   if (access(path.c_str(), R_OK) != 0) throw Error(errno_code(errno), errno_text(errno));
   Call call(job, dpu, Purpose::files);
   const auto now = std::chrono::system_clock::now().time_since_epoch();
-  call.tell(Unpack{own_place(), std::chrono::nanoseconds(now).count()});
+  call.tell(Unpack{run, own_place(), std::chrono::nanoseconds(now).count()});
   if (call.listen().as<Unpacking>().shared) return false;
-  if (const uint64_t bytes = bytes_in(path); bytes > call.facts.limits.disk_bytes) {
+  uint64_t bytes = 0;
+  Packing packing = list_source(path, bytes);
+  if (bytes > call.facts.limits.disk_bytes) {
     fail(Errc::limit, "it has {}, and programs.disk in the DPU's agent.toml allows a job {}",
          format_bytes(bytes), format_bytes(call.facts.limits.disk_bytes));
   }
-
-  // A link that is named is followed, and those within a folder are not.
-  const Source source = source_of(path);
-  std::vector<std::string> arguments{"--create", "--format=posix", "--mode=u+rwX,ug-s",
-                                     "--no-unquote"};
-  if (!fs::is_directory(path)) arguments.emplace_back("--dereference");
-  arguments.push_back(source.name + (fs::is_directory(path) ? "/." : ""));
-  const auto complaint =
-      run_tar(arguments, -1, call.input.get(), [&] { return chdir(source.folder.c_str()) == 0; });
+  keep_wanted(call, packing);
+  const auto complaint = pack(packing, call.input.get());
   const bool cut_off = wait_for(call.input.get(), 0, std::chrono::seconds(0));
   if (complaint && !cut_off) throw Error(Errc::system, *complaint);
   call.input.reset();
@@ -69,8 +99,9 @@ bool copy_one(const JobRef& job, const std::string& dpu, const std::string& path
 }
 
 std::string make_fresh_folder(const std::string& parent, const std::string& name) {
-  std::error_code ignored;  // mkdir tells the cause
-  fs::create_directories(parent, ignored);
+  std::error_code error;
+  fs::create_directories(parent, error);
+  if (error) fail(Errc::system, "cannot create {}: {}", parent, errno_text(error.value()));
   for (uint32_t number = 1;; ++number) {
     std::string path = sformat("{}/{}{}", parent, name, number > 1 ? sformat(".{}", number) : "");
     if (mkdir(path.c_str(), 0777) == 0) return path;
@@ -98,10 +129,16 @@ std::string landing_path(const std::string& path) {
   return source_of(path).name;
 }
 
-bool copy_to_dpu(const JobRef& job, const std::string& dpu, const std::vector<std::string>& paths) {
+bool copy_to_dpu(const JobRef& job, const std::string& dpu, const std::string& run,
+                 const std::vector<std::string>& paths) {
+  std::map<fs::path, std::string> landed;
   for (const std::string& path : paths) {
     try {
-      if (!copy_one(job, dpu, path)) return false;
+      const std::string& other = landed.emplace(landing_path(path), path).first->second;
+      if (other != path && !fs::equivalent(other, path)) {
+        fail(Errc::invalid, "it would take the place of {}", in_quotes(other));
+      }
+      if (!copy_one(job, dpu, run, path)) return false;
     } catch (const std::exception& error) {
       fail(failure_of(error).code, "cannot copy {}: {}", in_quotes(path), error.what());
     }

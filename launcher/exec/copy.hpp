@@ -13,8 +13,10 @@ Place own_place();
 // else under its last name. It begins with "./".
 std::string landing_path(const std::string& path);
 
-// Returns false if the DPU sees the working folder itself, and so needs no copies.
-bool copy_to_dpu(const JobRef& job, const std::string& dpu, const std::vector<std::string>& paths);
+// Into the folder of that run, or the job's if it is empty. Returns false if the DPU sees the
+// working folder itself, and so needs no copies.
+bool copy_to_dpu(const JobRef& job, const std::string& dpu, const std::string& run,
+                 const std::vector<std::string>& paths);
 
 // Fetches the files that a run wrote into a new folder below `parent`, and returns that. It is
 // named after the DPU, with a number added if the name is taken.

@@ -74,13 +74,16 @@ void DpuRun::give_up(const std::string& cause, int exit_code) {
 }
 
 void DpuRun::run() {
+  std::optional<Call> call;
   try {
-    Call call(order_.job, pair_.dpu, Purpose::run);
-    const Execute request = prepare(call);
+    call.emplace(order_.job, pair_.dpu, Purpose::run);
+    call->tell(ReserveFolder{order_.name});
+    call->listen().expect(Done::kType);
+    const Execute request = prepare(*call);
     if (!wait_for(stop_.get(), POLLIN, 0s)) {
-      call.input.reset();
-      call.tell(request);
-      follow(call);
+      call->input.reset();
+      call->tell(request);
+      follow(*call);
     }
   } catch (const std::exception& error) {
     give_up(error.what(), kCallFailed);
@@ -91,6 +94,11 @@ void DpuRun::run() {
     output_.tell(failure);
   }
   if (may_have_files_ && !order_.results.empty()) bring_files_back();
+  if (call) {
+    // Until the runner has let go, so that the job's next step finds the folder free.
+    call->tell(Done{});
+    wait_for(call->control.get(), POLLRDHUP, 5s);
+  }
   update([](State& state) { state.done = true; });
 }
 
@@ -107,10 +115,8 @@ Execute DpuRun::prepare(const Call& call) {
     tell("{dpu_pci} is \"none\": the DPU shows no BlueField, and agent.toml gives no programs.pci");
   }
 
-  Execute request{.environment = order_.environment,
-                  .place = own_place(),
-                  .wiring = Wiring::by_line,
-                  .run = order_.name};
+  Execute request{
+      .environment = order_.environment, .place = own_place(), .wiring = Wiring::by_line};
   add_unless_set(request.environment, variables);
   add_unless_set(request.environment, {{kSideVariable, "dpu"}});
   for (const std::string& word : wish.words) request.words.push_back(fill_fields(word, variables));
@@ -122,7 +128,7 @@ Execute DpuRun::prepare(const Call& call) {
   std::vector<std::string> copies = wish.copies;
   const bool comes_along = is_relative_path(program_) && file_exists(program_);
   if (comes_along) copies.push_back(program_);
-  if (copy_to_dpu(order_.job, pair_.dpu, copies) && comes_along) {
+  if (copy_to_dpu(order_.job, pair_.dpu, order_.name, copies) && comes_along) {
     request.words.front() = landing_path(program_);
   }
   return request;
@@ -132,9 +138,13 @@ void DpuRun::follow(Call& call) {
   const Frame answer = call.listen();
   if (answer.type == Failure::kType) {
     const auto refusal = answer.as<Failure>();
-    const bool nowhere = refusal.code == Errc::not_found && is_relative_path(program_);
-    return give_up(refusal.message + (nowhere ? ", nor on " + pair_.host : ""),
-                   exit_code_of(refusal));
+    std::string cause = refusal.message;
+    if (refusal.code == Errc::not_found && is_relative_path(program_))
+      cause += ", nor on " + pair_.host;
+    if (refusal.code == Errc::not_found && program_.starts_with('/') && file_exists(program_)) {
+      cause += ". To have it copied, give a relative path";
+    }
+    return give_up(cause, exit_code_of(refusal));
   }
   answer.expect(Started::kType);
   may_have_files_ = true;

@@ -80,7 +80,7 @@ Execute describe(const ExecOptions& options, const Pair& pair, const CallOpened&
 int exec_on(const ExecOptions& options, const JobRef& job, const Pair& pair) {
   Call call(job, pair.dpu, Purpose::exec);
   if (call.facts.folder_was_lost) tell_user(sformat("{}: {}", pair.dpu, kLostFolderNotice));
-  copy_to_dpu(job, pair.dpu, options.copies);
+  copy_to_dpu(job, pair.dpu, "", options.copies);
   const Attendant attendant(options.terminal);
   call.tell(describe(options, pair, call.facts));
   const Frame answer = call.listen();

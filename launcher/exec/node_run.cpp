@@ -10,14 +10,14 @@
 namespace dpuo::launcher {
 namespace {
 
-// Now, and not when the work is done.
-void check_results_folder(const std::string& folder) {
+// Empty if results can be written there.
+std::string fault_of_results_folder(const std::string& folder) {
   std::string nearest = folder;
   while (!file_exists(nearest) && parent_folder(nearest) != nearest)
     nearest = parent_folder(nearest);
-  if (access((nearest + "/.").c_str(), W_OK | X_OK) != 0) {
-    fail_errno("--dpu-results: cannot write in {}", nearest);
-  }
+  if (access((nearest + "/.").c_str(), W_OK | X_OK) == 0) return "";
+  const std::string cause = errno_text(errno);
+  return sformat("cannot write in {}: {}", nearest == "." ? "the working folder" : nearest, cause);
 }
 
 }  // namespace
@@ -34,7 +34,12 @@ NodeRun::NodeRun(const Supervise& order, const AttachTask& first, const Fd& fold
     if (fchdir(folder.get()) != 0) fail_errno("cannot enter the working folder");
     output.set_files(first.job_output,
                      request.keep_results ? sformat("{}/{}.log", order_.results, host_name()) : "");
-    if (!request.results.empty()) check_results_folder(request.results);
+    // Now, and not when the work is done. But a user who names no folder may expect no files.
+    const std::string fault = request.keep_results ? fault_of_results_folder(order_.results) : "";
+    if (!fault.empty() && !request.results.empty()) fail(Errc::denied, "--dpu-results: {}", fault);
+    if (!fault.empty()) {
+      output.tell(sformat("{}: {}. No files can come back; see --dpu-results", host_name(), fault));
+    }
     pairs_ = ask_pairs({order_.job, first.nodes, first.node});
     for (const Pair& pair : pairs_) runs_.emplace_back(order_, pair, output, changed);
   } catch (const std::exception& error) {

@@ -128,7 +128,7 @@ class Supervisor {
   void attach(Task& task, AttachTask request) {
     std::vector<Fd> fds = receive_fds(task.link.get(), 3, kTaskPatience);
     const auto step = steps_.try_emplace(request.step, AttachedStep{request});
-    if (step.second && request.shows_output) {
+    if (request.local_rank == 0 && request.shows_output) {
       output_.attach(request.step, std::move(fds[0]), std::move(fds[1]), request.ends_run);
     }
     if (!run_) {

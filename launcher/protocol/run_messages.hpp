@@ -101,4 +101,9 @@ inline constexpr int kStepFailedSignal = 63;
 // How long a job's end waits for the files to come back.
 inline constexpr std::chrono::minutes kTimeForResults{10};
 
+// The epilog holds the job in COMPLETING for the first part of that, so that a job which depends on
+// it finds the files. This file in the job's folder has the seconds that the site's Slurm allows.
+inline constexpr std::chrono::seconds kLongestEpilog{120};
+inline constexpr const char* kEpilogTimeName = "/epilog-time";
+
 }  // namespace dpuo::launcher

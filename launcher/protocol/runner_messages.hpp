@@ -4,7 +4,8 @@
 #include "common/wire/message.hpp"
 
 // What the two ends of a call say on its control socket. The caller begins with one of Execute,
-// Unpack and Collect. The runner can answer anything with a Failure, which ends the call.
+// ReserveFolder, Unpack and Collect. The runner can answer anything with a Failure, which ends the
+// call.
 namespace dpuo::launcher {
 
 // The caller's working folder, with what tells it from another of the same name on the DPU.
@@ -44,9 +45,16 @@ struct Execute {
   Wiring wiring = Wiring::apart;
   TerminalSize size;
   uint16_t awaited_port = 0;
-  // A *run* has a name. It ends with all of its descendants, and its files can be collected.
-  std::string run;
-  void fields(auto& io) { io(words, environment, place, wiring, size, awaited_port, run); }
+  void fields(auto& io) { io(words, environment, place, wiring, size, awaited_port); }
+};
+
+// A *run* is a program that ends with all of its descendants, and whose files can be collected.
+// This reserves a folder for it, and is answered by Done. Execute follows, and after Ended a Done,
+// which gives the folder up.
+struct ReserveFolder {
+  static constexpr uint16_t kType = 511;
+  std::string run;  // letters and digits
+  void fields(auto& io) { io(run); }
 };
 
 struct Started {
@@ -59,11 +67,11 @@ struct Listening {
   void fields(auto& /*io*/) {}
 };
 
-// For the program's process group.
 struct SendSignal {
   static constexpr uint16_t kType = 504;
   int32_t number = 0;  // the same on x86-64 and Arm
-  void fields(auto& io) { io(number); }
+  bool to_group = true;
+  void fields(auto& io) { io(number, to_group); }
 };
 
 // SIGTERM for the program and its descendants, and later SIGKILL. A caller that goes away has the
@@ -90,13 +98,27 @@ struct Ended {
   void fields(auto& io) { io(killed, wrote_files); }
 };
 
-// The answer is Unpacking. Unless that says `shared`, a tar archive follows on the input stream,
-// and then Done. The last answer is Done.
+// The answer is Unpacking. Unless that says `shared`, OfferFiles follow until an empty one, then a
+// tar archive of the wanted files on the input stream, and then Done. The last answer is Done.
 struct Unpack {
   static constexpr uint16_t kType = 508;
+  std::string run;  // whose folder; empty for the job's
   Place place;
   int64_t now_ns = 0;  // by the host's clock, since the DPU's may be wrong
-  void fields(auto& io) { io(place, now_ns); }
+  void fields(auto& io) { io(run, place, now_ns); }
+};
+
+// Each with its content_digest(). The answer is WantFiles.
+struct OfferFiles {
+  static constexpr uint16_t kType = 512;
+  std::vector<std::pair<std::string, uint64_t>> files;
+  void fields(auto& io) { io(files); }
+};
+
+struct WantFiles {
+  static constexpr uint16_t kType = 513;
+  std::vector<std::string> paths;
+  void fields(auto& io) { io(paths); }
 };
 
 struct Unpacking {

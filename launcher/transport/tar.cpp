@@ -1,19 +1,25 @@
 #include "launcher/transport/tar.hpp"
 
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/sys/fd.hpp"
+#include "common/sys/process.hpp"
 #include "common/text/text.hpp"
 
 namespace dpuo::launcher {
 
-std::optional<std::string> run_tar(const std::vector<std::string>& arguments, int input, int output,
-                                   std::function<bool()> prepare) {
+namespace {
+
+// Not with --directory, which reads backslashes in the folder's name.
+std::optional<std::string> run_tar(const std::vector<std::string>& arguments,
+                                   const std::string& folder, int input, int output) {
   constexpr size_t kShownLines = 3;
   constexpr int kFileChanged = 1;  // as it was read, which is no reason to lose the others
   Command command{.argv = {"tar", "--file=-", "--blocking-factor=128"},
                   .fds = {input, output, -1, -1},
-                  .prepare = std::move(prepare),
+                  .prepare = [&] { return chdir(folder.c_str()) == 0; },
                   .program = find_program("tar", kSystemPath)};
   command.argv.insert(command.argv.end(), arguments.begin(), arguments.end());
   const CommandResult result = run_command(command, Deadline::never(), 4096);
@@ -27,12 +33,26 @@ std::optional<std::string> run_tar(const std::vector<std::string>& arguments, in
   return lines.empty() ? "tar " + describe_status(status) : join(lines, "; ");
 }
 
+}  // namespace
+
+std::optional<std::string> pack(const Packing& packing, int archive) {
+  std::string names;
+  for (const std::string& path : packing.paths) names += path + '\0';
+  const Fd list = checked_fd(memfd_create("list", MFD_CLOEXEC), "memfd_create");
+  write_all(list.get(), names, Deadline::never());
+  lseek(list.get(), 0, SEEK_SET);
+  std::vector<std::string> arguments{"--create", "--format=posix", "--sparse", "--mode=u+rwX,ug-s"};
+  if (packing.follow_links) arguments.emplace_back("--dereference");
+  if (packing.may_vanish) arguments.emplace_back("--ignore-failed-read");
+  arguments.insert(arguments.end(), {"--no-recursion", "--null", "--files-from=-"});
+  return run_tar(arguments, packing.folder, list.get(), archive);
+}
+
 std::optional<std::string> unpack_into(const std::string& folder, int archive, bool keep_times) {
   std::vector<std::string> arguments{"--extract", "--no-same-owner", "--no-same-permissions",
                                      "--warning=no-timestamp"};
   if (!keep_times) arguments.emplace_back("--touch");
-  // Not --directory, which reads backslashes in the name.
-  return run_tar(arguments, archive, -1, [&] { return chdir(folder.c_str()) == 0; });
+  return run_tar(arguments, folder, archive, -1);
 }
 
 }  // namespace dpuo::launcher

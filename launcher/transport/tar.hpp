@@ -1,13 +1,22 @@
 #pragma once
 
-#include "common/sys/process.hpp"
+#include <optional>
+#include <string>
+#include <vector>
 
 namespace dpuo::launcher {
 
-// Runs GNU tar until it ends, which it does when its streams do. Returns its first complaints if it
-// failed, and else nothing.
-std::optional<std::string> run_tar(const std::vector<std::string>& arguments, int input, int output,
-                                   std::function<bool()> prepare = nullptr);
+// These run GNU tar until it ends, which it does when its streams do. They return its first
+// complaints if it failed, and else nothing.
+
+// Packs exactly these paths below `folder`. Those that have gone are left out if `may_vanish`.
+struct Packing {
+  std::string folder;
+  std::vector<std::string> paths;
+  bool follow_links = false;
+  bool may_vanish = false;
+};
+std::optional<std::string> pack(const Packing& packing, int archive);
 
 // Unpacks an archive that nobody vouches for. `folder` must be empty: only then does tar keep every
 // member inside, whatever its name or the links before it.

@@ -179,7 +179,69 @@ EOF
   assert_equal "$(ls "$SHARE/outside")" ''
 }
 
+@test "steps side by side keep their inputs and results apart, and see what exec has built" {
+  script sweep <<'EOF'
+dpu-offload exec -- sh -c 'echo built >tool'
+for i in 1 2 3; do
+  mkdir case$i && cd case$i && echo $i >config || exit
+  srun --overlap --dpu-copy=config --dpu-results=r --dpu-ready=line:bye --dpu-run="sh -c 'touch /tmp/$i
+    until [ -e /tmp/1 -a -e /tmp/2 -a -e /tmp/3 ]; do sleep 0.05; done; cat config tool >out; touch only$i'" true &
+  cd ..
+done
+wait
+dpu-offload exec -- ls ../scratch
+EOF
+  job=$(submit --dpu-offload sweep)
+  finish "$job"
+  assert_equal "$output" ''
+  for i in 1 2 3; do
+    assert_equal "$(cd "$SHARE/case$i/r/node1-bf" && echo ./* "$(xargs <out)")" "./only$i ./out $i built"
+  done
+}
+
+@test "a file comes back however it was changed, and whatever its mode" {
+  echo 0 | tee "$SHARE/mapped" >"$SHARE/untouched"
+  script changer <<'EOF'
+python3 -c 'import mmap; f = open("mapped", "r+b"); m = mmap.mmap(f.fileno(), 0); m[0] += 1'
+mkdir closed; echo x | tee closed/inner >secret; chmod 0 closed secret; truncate -s 100G sparse
+EOF
+  run -0 user srun --dpu-run=./changer --dpu-ready=port --dpu-copy=mapped "--dpu-copy=$SHARE/untouched" true
+  cd "$SHARE/dpu-$(last_job)/node1-bf"
+  assert_equal "$(echo ./* "$(cat mapped secret closed/inner | xargs)")" './closed ./mapped ./secret ./sparse 1 x x'
+}
+
+@test "the files of all nodes are there when salloc returns or a dependent job starts" {
+  run -0 user sh -c 'salloc --quiet -N2 --dpu-run="./server {port}" --dpu-results=now srun true 2>/dev/null; ls now/*/arguments'
+  assert_lines 2 arguments
+  over_ssh || {
+    edit node2-bf /etc/dpu-offload/agent.toml 's/stop_time = .*/stop_time = 20/'
+    sandbox service node2-bf restart agent
+    job=$(submit -N2 --dpu-results=late --dpu-ready=line:up --wrap 'srun true' \
+      --dpu-run="sh -c 'trap \"sleep \$(({index} * 7)); touch file; exit\" TERM; echo up; sleep 600 & wait'")
+    finish "$(submit -w node1 "--dependency=afterok:$job" --wrap 'ls late/*/file')"
+    assert_lines 2 '^late/node[12]-bf/file$'
+  }
+}
+
+@test "output goes with the first task, and a job that is submitted from here inherits nothing" {
+  run -0 user srun -n6 --output=0 --label --dpu-run='echo hi' --dpu-ready=line:hi true
+  assert_equal "$output" '0: node1-bf: hi'
+  finish "$(submit -N2 --dpu-run='sleep 600' --wrap 'sbatch --parsable --output=%j.out --wrap env')"
+  finish "$output"
+  assert_output '^SLURM_JOB_ID='
+  refute_output '^(DPU_OFFLOAD_|HYDRA_ENV|SLURM_DPU_RUN)'
+}
+
 @test "what goes wrong is named" {
+  run user srun --dpu-run=true --dpu-env=UCX_TLS=rc,sm true
+  assert_failure
+  assert_output 'bad --dpu-env value: "sm" is not set'
+  run -125 user srun --dpu-run=true --dpu-copy=/etc/passwd,/usr/bin/passwd true
+  assert_output 'cannot copy "/usr/bin/passwd": it would take the place of "/etc/passwd"'
+  run -125 user srun --chdir=/usr --dpu-run='touch file' --dpu-ready=port true
+  assert_output 'node1: cannot write in the working folder: permission denied'
+  assert_output 'cannot bring back .*: cannot create dpu-[0-9]+: permission denied'
+
   run user srun --dpu-run='./server {prot}' true
   assert_failure
   assert_output '^dpu-offload: bad --dpu-run value: unknown field \{prot\}\. Valid: \{address\}'

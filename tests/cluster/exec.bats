@@ -59,12 +59,15 @@ python3 -c 'import subprocess as s; print("died", s.call(["dpu-offload", "exec",
 dpu-offload exec -- sh -c 'trap "echo got USR1; exit 9" USR1; echo up; sleep 600 & wait' </dev/zero >out 2>&1 &
 until [[ -s out ]]; do sleep 0.05; done
 kill -USR1 $!; wait $!; echo "status $?"; tail -n 1 out
+dpu-offload exec -- sh -c 'trap "touch got" USR2; (echo up; until [ -e got ]; do sleep 0.05; done) & wait $!; wait $!' </dev/null >child &
+until [[ -s child ]]; do sleep 0.05; done
+kill -USR2 $!; wait $!; echo "child $?"
 dpu-offload exec -- sh -c 'trap "" TERM; echo up; sleep 601' </dev/null >up &
 until [[ -s up ]]; do sleep 0.05; done
 kill -KILL $!
 while x -- pgrep -f 'slee[p] 601' >/dev/null; do sleep 0.1; done; echo gone
 EOF
-  assert_equal "$(grep -v Killed <<<"$output")" $'status 7\ndied -11\nstatus 9\ngot USR1\ngone'
+  assert_equal "$(grep -v Killed <<<"$output")" $'status 7\ndied -11\nstatus 9\ngot USR1\nchild 0\ngone'
 }
 
 @test "it returns when the program does, and what that left running can still write" {
@@ -160,6 +163,7 @@ chmod +x interpreted windows bare; touch text; truncate -s 33M large
 for name in foreign needy loaderless interpreted windows bare text large absent; do try $name; done
 x -- nowhere; echo "nowhere: $?"
 head -c 20M /dev/zero | tee one >two
+x --copy one -- true
 x --copy one --copy two -- true; echo "two: $?"
 x -- sh -c 'ls two; cat /dev/zero >more'; echo "more: $?"
 x --dpu node2-bf -- true; x; SLURM_JOB_ID=999 x -- true; SLURM_JOB_ID= x -- true

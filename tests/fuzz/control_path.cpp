@@ -25,7 +25,7 @@ void dpuo::fuzz::run(std::string_view input) {
     check_codec_of<AskPairs, Pairs, OpenCall, CallOpened, OpenWorkspace, Carrying, JoinWorkspace,
                    WorkspaceSetup, WorkspaceUse, BeginRun, RunBegun, AttachTask, TaskMayStart,
                    Verdict, Supervise, TerminalSize, Execute, SendSignal, Exited, Ended, Unpack,
-                   Unpacking, Collect>(*frame);
+                   Unpacking, Collect, ReserveFolder, OfferFiles, WantFiles>(*frame);
     if (frame->type == StartInstance::kType) check_start(frame->as<StartInstance>(), config);
   }
 }

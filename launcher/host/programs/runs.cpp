@@ -11,6 +11,8 @@
 #include "common/sys/proc_info.hpp"
 #include "common/sys/process.hpp"
 #include "common/sys/socket.hpp"
+#include "common/text/text.hpp"
+#include "launcher/doctor/slurm_files.hpp"
 #include "launcher/host/admission.hpp"
 #include "launcher/host/job_log.hpp"
 #include "launcher/host/programs/permission.hpp"
@@ -35,6 +37,17 @@ void keep_log(const Fd& output, pid_t supervisor, uint32_t job, uint32_t uid) {
     if (got > 0) append_job_log(job, uid, host_name(), {chunk.data(), static_cast<size_t>(got)});
   }
   waitpid(supervisor, nullptr, 0);
+}
+
+// An epilog that Slurm times out drains its node.
+std::chrono::seconds time_for_epilog(const Step& step) {
+  const std::string path = step.slurm_conf.empty() ? find_slurm_conf() : step.slurm_conf;
+  std::chrono::seconds time = kLongestEpilog;
+  for (const char* key : {"PrologEpilogTimeout", "EpilogTimeout"}) {
+    const uint64_t limit = parse_number(slurm_setting(path, key)).value_or(0);
+    if (limit != 0) time = std::min(time, std::chrono::seconds(limit / 2));
+  }
+  return std::max(time, kScriptPatience);
 }
 
 HeldRun start_supervisor(const Supervise& order) {
@@ -88,6 +101,9 @@ RunBegun begin_run(JobTable& table, BeginRun request, pid_t sender) {
   if (const auto owner = request.for_job ? std::nullopt : process_info(sender)) {
     order.owner_pid = owner->pid;
     order.owner_started = owner->started;
+  }
+  if (const std::string path = job_folder(job->id) + kEpilogTimeName; !file_exists(path)) {
+    replace_file(path, std::to_string(time_for_epilog(step).count()), 0644);
   }
   job->runs.push_back(start_supervisor(order));
   save_job(*job);

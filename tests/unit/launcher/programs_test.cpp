@@ -153,6 +153,7 @@ TEST(Copies, LandAtTheirOwnPathOrUnderTheirLastName) {
   EXPECT_EQ(landing_path("./bin/server"), "./bin/server");
   EXPECT_EQ(landing_path("../build/server"), "./server");
   EXPECT_EQ(landing_path("a/../../server"), "./server");
+  EXPECT_EQ(landing_path(own_place().path + "/bin/server"), "./bin/server");
   EXPECT_EQ(landing_path("/opt/data/"), "./data");
 }
 
