@@ -20,11 +20,14 @@ bool has_account(const WorkspaceSetup& setup) {
 }
 
 std::vector<gid_t> groups_of(const WorkspaceSetup& setup) {
-  int count = has_account(setup) ? NGROUPS_MAX : 0;
-  std::vector<gid_t> groups(count);
-  if (count > 0) getgrouplist(setup.user.c_str(), setup.gid, groups.data(), &count);
-  groups.resize(count);
-  groups.insert(groups.end(), setup.groups.begin(), setup.groups.end());
+  std::vector<gid_t> groups(setup.groups.begin(), setup.groups.end());
+  if (!has_account(setup)) return groups;
+  int count = NGROUPS_MAX;
+  std::vector<gid_t> own(count);
+  if (getgrouplist(setup.user.c_str(), setup.gid, own.data(), &count) < 0) {
+    fail(Errc::limit, "user {} is in too many groups", setup.user);
+  }
+  groups.insert(groups.end(), own.begin(), own.begin() + count);
   return groups;
 }
 

@@ -9,6 +9,7 @@
 #include <filesystem>
 #include <map>
 
+#include "common/sys/log.hpp"
 #include "common/text/text.hpp"
 #include "launcher/transport/digest.hpp"
 #include "launcher/transport/tar.hpp"
@@ -78,6 +79,7 @@ bool copy_one(const JobRef& job, const std::string& dpu, const std::string& run,
               const std::string& path) {
   if (access(path.c_str(), R_OK) != 0) throw Error(errno_code(errno), errno_text(errno));
   Call call(job, dpu, Purpose::files);
+  if (call.facts.folder_was_lost) tell_user(sformat("{}: {}", dpu, kLostFolderNotice));
   const auto now = std::chrono::system_clock::now().time_since_epoch();
   call.tell(Unpack{run, own_place(), std::chrono::nanoseconds(now).count()});
   if (call.listen().as<Unpacking>().shared) return false;

@@ -78,9 +78,10 @@ Execute describe(const ExecOptions& options, const Pair& pair, const CallOpened&
 }
 
 int exec_on(const ExecOptions& options, const JobRef& job, const Pair& pair) {
+  // First, so that a task never takes two of the job's calls at a time.
+  copy_to_dpu(job, pair.dpu, "", options.copies);
   Call call(job, pair.dpu, Purpose::exec);
   if (call.facts.folder_was_lost) tell_user(sformat("{}: {}", pair.dpu, kLostFolderNotice));
-  copy_to_dpu(job, pair.dpu, "", options.copies);
   const Attendant attendant(options.terminal);
   call.tell(describe(options, pair, call.facts));
   const Frame answer = call.listen();

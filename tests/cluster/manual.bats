@@ -56,7 +56,8 @@ assert_documented() {
   export DPUO_SANDBOX=manual-readme DPUO_NO_BUILD=1
   cd "$REPO"
   run -0 timeout 300 bash -ec "$(commands_of README.md)" 3>&-
-  assert_lines 2 '^node[12]-bf +1 +alice +builtin +running'
+  assert_lines 2 '^Linux node[12]-bf '
+  assert_lines 2 '^node[12]-bf +2 +alice +builtin +running'
   assert_output 'ialltoall.*offload'
 }
 
@@ -78,7 +79,7 @@ assert_documented() {
 @test "every config key is in the reference and in a man page" {
   assert_documented site.toml docs/man/dpu-offload.toml.5.in \
     '[[nodes]]' '[defaults]' '[policy]' '[launcher]' '[ssh]' '[service.NAME]'
-  assert_documented agent.toml docs/man/dpu-offload-agent.8.in '[agent]' '[daemon]'
+  assert_documented agent.toml docs/man/dpu-offload-agent.8.in '[agent]' '[programs]' '[daemon]'
 }
 
 @test "every item of the option, and every command, is documented" {
