@@ -118,6 +118,22 @@ TEST(Start, OnlyAServiceThatTheAgentListsMayRun) {
   EXPECT_TRUE(fails_with("malformed", [&] { check_start(start, config); }));
 }
 
+// Only that error makes a launcher try a new connection.
+TEST(Tls, APeerThatHasGoneIsAClosedConnectionToAWriterToo) {
+  (void)signal(SIGPIPE, SIG_IGN);
+  const TemporaryFolder folder;
+  const Key key = new_key();
+  std::pair<Fd, Fd> ends = socket_pair();
+  auto server = std::async(std::launch::async, [&] {
+    Channel channel(tls_accept(std::move(ends.first), folder.write("keys", format_keys({key}))));
+    await(channel);
+  });
+  Channel client(tls_connect(std::move(ends.second), key, 60s));
+  client.send({});
+  server.get();
+  EXPECT_TRUE(fails_with("the connection was closed", [&] { client.send({}); }));
+}
+
 TEST(Start, OnlyOurOwnDaemonGoesWithoutMemoryHooksAndOnlyWithoutRdma) {
   const auto has_hooks = [](ServiceKind kind) {
     const StartInstance start{.id = "ab", .service = {"x", kind, {"/opt/x"}}};
