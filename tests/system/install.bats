@@ -75,9 +75,12 @@ deb() { echo "$KIT/dpu-offload-$1"_*.deb; }
 #!/bin/sh
 exec setpriv --no-new-privs --bounding-set=-all${capabilities,,} "\${0%/dpu-prefix/*}/prefix/bin/dpu-offload-agent"
 EOF
-  cluster_up --dpu-prefix "$BATS_TEST_TMPDIR" --agent 'agent.run_as = "range"'
+  cluster_up --dpu-prefix "$BATS_TEST_TMPDIR" --user-programs --agent 'agent.run_as = "range"'
   run -0 on node1-bf grep CapEff "/proc/$(pids node1-bf dpu-offload-agent)/status"
-  assert_output '\s0{11}[0-9a-f]{5}$'
+  assert_output '\s0{10}a800eb$'
+  run -0 user srun --dpu-offload dpu-offload exec -- hostname
+  assert_equal "$output" node1-bf
+  assert_clean
   run -0 user srun -N2 --mpi=pmix --dpu-offload probe.openmpi
   assert_ranks 2
   assert_probed "$(last_job)" '' 2 2
