@@ -101,7 +101,7 @@ class TlsStream : public Stream {
         reason == SSL_R_CERTIFICATE_VERIFY_FAILED) {
       fail(Errc::denied, "it does not know the key");
     }
-    // Newer releases report the socket's own errors, such as a reset, as theirs.
+    // At the stream's end OpenSSL sends an alert, and newer releases report if that fails.
     if (cause != SSL_ERROR_SSL || ERR_GET_LIB(ERR_peek_last_error()) == ERR_LIB_SYS ||
         library_error().find("eof") != std::string::npos) {
       fail(Errc::closed, "the connection was closed");

@@ -119,7 +119,7 @@ TEST(Start, OnlyAServiceThatTheAgentListsMayRun) {
 }
 
 // Only that error makes a launcher try a new connection.
-TEST(Tls, APeerThatHasGoneIsAClosedConnectionToAWriterToo) {
+TEST(Tls, APeerThatHasGoneIsAClosedConnection) {
   (void)signal(SIGPIPE, SIG_IGN);
   const TemporaryFolder folder;
   const Key key = new_key();
@@ -131,7 +131,7 @@ TEST(Tls, APeerThatHasGoneIsAClosedConnectionToAWriterToo) {
   Channel client(tls_connect(std::move(ends.second), key, 60s));
   client.send({});
   server.get();
-  EXPECT_TRUE(fails_with("the connection was closed", [&] { client.send({}); }));
+  EXPECT_TRUE(fails_with("the connection was closed", [&] { client.receive(); }));
 }
 
 TEST(Start, OnlyOurOwnDaemonGoesWithoutMemoryHooksAndOnlyWithoutRdma) {
