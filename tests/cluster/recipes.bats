@@ -1,6 +1,17 @@
 #!/usr/bin/env bats
 # The recipes, as a site takes them. Stand-ins play the stacks, and what they are given is held to
-# the formats that docs/recipes.md cites.
+# the formats in these sources:
+#
+# urom                 contrib/doca_urom_ucc_plugin/DOCA_UROM_README.md in github.com/openucx/ucc at
+#                      8263de4, and excerpts of docs.nvidia.com/doca/sdk/doca-urom/ and
+#                      docs.nvidia.com/doca/archive/2-10-0/doca-urom-service-guide/
+# mvapich2-dpu         sbatchDPU.sh in github.com/sdpb/Incompact3d-non-blocking, and src/pm/mpirun/
+#                      of MVAPICH2 2.3.7-1. We found neither MVAPICH2-DPU's source nor its guide.
+# odos                 doca-omp-service.c in github.com/openucx/ODOS at 3d63366, code/odos-mpi/ in
+#                      github.com/gt-crnch-rg/smartnic-tutorial-sc25 at 26406ab, and
+#                      github.com/gt-crnch-rg/MPI-ODOS-Scripts at 8e4633b. The logs of the SC23
+#                      tutorial lack the line that the recipe waits for.
+# dpu_offload_service  its RUN.md and contrib/dpu_utils.sh at 1e0512c
 
 load helpers
 

@@ -166,6 +166,7 @@ EOF
   }
   spans --mpi=pmi2 probe.mpich
   # An older srun can hang as such a PMIx step ends, plugin or not: see docs/failures.md.
+  # Each component starts a thread in the same variables, so srun waits for one that it never stopped.
   if slurm_is_at_least 24.05.5; then spans --mpi=pmix probe.openmpi; fi
 }
 

@@ -10,7 +10,11 @@ last_key_wins() {
 }
 
 # An old Slurm's ring fence can hang on three nodes, so it gets a tree fence that waits. A newer one
-# keeps its defaults. See "Slurm's PMIx fence" in docs/failures.md.
+# keeps its defaults. See "Faults of Slurm" in docs/failures.md. The hangs there have these causes:
+# - In 22.05, a peer's connection may reach slurmstepd while that runs as the user, and munge then
+#   refuses it. 24.11 has a lock against that.
+# - 24.11 compares a node's number in the job with one in the step. So if both nodes of a step that
+#   leaves out the job's first speak at once, each waits for the other to connect.
 needs_tree_fence() { ((slurm_year < 24 && (nodes > 2 || !default_fence))); }
 
 slurm_conf() {

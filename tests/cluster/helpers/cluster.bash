@@ -85,6 +85,7 @@ is_clean() {
 
 # assert_clean [SECONDS]: no job, no node that is not idle, and no process, port or file of a job.
 # Slurm's PMIx plugin can keep a slurmstepd for a minute after its job: see docs/failures.md.
+# Its thread tries for 30 s to reach a peer that has gone, and waits up to 60 s for it to close.
 assert_clean() {
   is_clean 2>/dev/null && return
   wait_until "${1:-20}" is_clean '^process .* slurmstepd: ' && wait_until 150 is_clean

@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # Debian unstable's PMIx is too new for its Slurm, which therefore has no plugin for it. In every
-# other tree, a missing plugin fails the tests.
+# other tree, a missing plugin fails the tests. To run the skipped ones there, put an mpi_pmix plugin
+# that was built against PMIx 5 into the tree.
 
 slurm_lacks_pmix() {
   [[ ${DPUO_TREE:-} == debian-unstable ]] && ! compgen -G '/usr/lib/*/slurm-wlm/mpi_pmix*.so' >/dev/null
