@@ -1,12 +1,15 @@
 #include "common/ucx/private_library.hpp"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <link.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 
 #include <cstring>
+#include <memory>
 #include <span>
 
 #include "common/sys/error.hpp"
@@ -17,10 +20,32 @@ namespace {
 
 constexpr size_t kMaxLibraryBytes = size_t{256} << 20;
 
-// The parts of a shared library's file that the dynamic linker reads.
+// Every rank does this as it starts, and most of the bytes need never enter its memory.
+size_t copy_file(const std::string& path, const Fd& to) {
+  const Fd from(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  if (!from) fail_errno("cannot read {}", path);
+  for (size_t bytes = 0; bytes <= kMaxLibraryBytes;) {
+    const ssize_t copied = sendfile(to.get(), from.get(), nullptr, kMaxLibraryBytes);
+    if (copied == 0) return bytes;
+    if (copied < 0 && errno != EINTR) fail_errno("cannot copy {}", path);
+    if (copied > 0) bytes += static_cast<size_t>(copied);
+  }
+  fail(Errc::limit, "{} is larger than the limit of {} bytes", path, kMaxLibraryBytes);
+}
+
+struct Unmap {
+  void operator()(char* start) const { munmap(start, bytes); }
+  size_t bytes;
+};
+
+// The parts of a shared library that the dynamic linker reads, to be edited in a copy of its file.
 class Image {
  public:
-  explicit Image(const std::string& path) : path_(path), bytes_(read_file(path, kMaxLibraryBytes)) {
+  Image(const std::string& path, const Fd& copy) : path_(path), size_(copy_file(path, copy)) {
+    if (size_ == 0) refuse();
+    void* start = mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_SHARED, copy.get(), 0);
+    if (start == MAP_FAILED) fail_errno("cannot map the copy of {}", path);
+    bytes_ = {static_cast<char*>(start), Unmap{size_}};
     const Elf64_Ehdr& header = part<Elf64_Ehdr>(0, sizeof(Elf64_Ehdr)).front();
     if (std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != ELFCLASS64)
       refuse();
@@ -37,8 +62,6 @@ class Image {
     if (entries.empty() || strings_.empty() || strings_.back() != '\0') refuse();
   }
 
-  [[nodiscard]] const std::string& bytes() const { return bytes_; }
-
   char* text_at(size_t offset) {
     if (offset >= strings_.size()) refuse();
     return &strings_[offset];
@@ -54,12 +77,13 @@ class Image {
 
   template <class T>
   std::span<T> part(size_t offset, size_t size) {
-    if (offset > bytes_.size() || size > bytes_.size() - offset) refuse();
-    return {reinterpret_cast<T*>(bytes_.data() + offset), size / sizeof(T)};
+    if (offset > size_ || size > size_ - offset) refuse();
+    return {reinterpret_cast<T*>(bytes_.get() + offset), size / sizeof(T)};
   }
 
   std::string path_;
-  std::string bytes_;
+  size_t size_;
+  std::unique_ptr<char, Unmap> bytes_{nullptr, Unmap{0}};
   std::span<char> strings_;
 };
 
@@ -78,11 +102,11 @@ void PrivateLibrary::check_room_for(const std::string& path) {
 void PrivateLibrary::load(const FindDependency& find_dependency, const Addresses& replacements,
                           std::string_view visible) {
   check_room_for(path_);
-  Image image(path_);
   copy_ = checked_fd(memfd_create(path_.substr(path_.rfind('/') + 1).c_str(), MFD_CLOEXEC),
                      "memfd_create");
   // Not "self", which for a debugger is the debugger.
   path_of_copy_ = sformat("/proc/{}/fd/./{}", link_target("/proc/self"), copy_.get());
+  Image image(path_, copy_);
 
   for (const Elf64_Dyn& entry : image.entries) {
     if (entry.d_tag != DT_SONAME && entry.d_tag != DT_NEEDED) continue;
@@ -117,7 +141,6 @@ void PrivateLibrary::load(const FindDependency& find_dependency, const Addresses
     symbol.st_other = (symbol.st_other & ~3) | STV_HIDDEN;
   }
 
-  write_all(copy_.get(), image.bytes(), Deadline::never());
   if (dlopen(path_of_copy_.c_str(), RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE) == nullptr) {
     fail(Errc::not_found, "cannot load {}: {}", path_, dlerror());
   }

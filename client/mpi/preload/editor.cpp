@@ -12,14 +12,12 @@
 namespace dpuo::mpi {
 namespace {
 
-constexpr int kUnlisted = -1;
-
 uintptr_t page_of(uintptr_t address) {
   return address & ~(static_cast<uintptr_t>(getpagesize()) - 1);
 }
 
 // A line of /proc/self/maps begins "START-END rwxp ".
-struct Mapping {
+struct Line {
   // Takes the file's next character, and returns whether that has completed the protection.
   bool take(char c) {
     if (c == '\n') {
@@ -27,37 +25,37 @@ struct Mapping {
     } else if (c == ' ' || (c == '-' && field == 0)) {
       return ++field == 3;
     } else if (field < 2) {
-      bounds[field] = bounds[field] * 16 + (c >= 'a' ? c - 'a' + 10 : c - '0');
+      uintptr_t& bound = field == 0 ? mapping.start : mapping.end;
+      bound = bound * 16 + (c >= 'a' ? c - 'a' + 10 : c - '0');
     } else if (field == 2) {
-      protection |=
+      mapping.protection |=
           (c == 'r' ? PROT_READ : 0) | (c == 'w' ? PROT_WRITE : 0) | (c == 'x' ? PROT_EXEC : 0);
     }
     return false;
   }
 
   int field = 0;
-  uintptr_t bounds[2] = {};
-  int protection = PROT_NONE;
+  Mapping mapping;
 };
 
-int find_in_maps(int64_t fd, uintptr_t page) {
-  Mapping mapping;
+Mapping find_in_maps(int64_t fd, uintptr_t page) {
+  Line line;
   char text[1024];
   for (int64_t count = 0; (count = syscall(SYS_read, fd, text, sizeof text)) > 0;) {
     for (const char c : std::span(text, count)) {
-      if (!mapping.take(c) || page >= mapping.bounds[1]) continue;
-      return page >= mapping.bounds[0] ? mapping.protection : kUnlisted;
+      if (line.take(c) && page < line.mapping.end) return line.mapping;
     }
   }
-  return kUnlisted;
+  return {};
 }
 
-int listed_protection(uintptr_t page) {
+// The first that ends after the page, which need not hold it.
+Mapping listed_mapping(uintptr_t page) {
   const int64_t fd = syscall(SYS_openat, AT_FDCWD, "/proc/self/maps", O_RDONLY | O_CLOEXEC);
-  if (fd < 0) return kUnlisted;
-  const int protection = find_in_maps(fd, page);
+  if (fd < 0) return {};
+  const Mapping mapping = find_in_maps(fd, page);
   syscall(SYS_close, fd);
-  return protection;
+  return mapping;
 }
 
 // Has the kernel add 0 to a word, atomically. At worst a waiter there wakes for nothing.
@@ -89,8 +87,9 @@ bool Editor::open_page(const LoadedObject& object, const void* address) {
   const uintptr_t page = page_of(reinterpret_cast<uintptr_t>(address));
   if (page == open_page_) return true;
   close_page();
-  protection_ = listed_protection(page);
-  if (protection_ == kUnlisted) {  // there is no /proc, or no free descriptor
+  if (!listed_.holds(page)) listed_ = listed_mapping(page);
+  protection_ = listed_.protection;
+  if (!listed_.holds(page)) {  // there is no /proc, or no free descriptor
     protection_ = PROT_READ | (is_writable(page) ? PROT_WRITE : 0) |
                   (object.is_code(address) ? PROT_EXEC : 0);
   }

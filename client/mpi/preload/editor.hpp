@@ -4,6 +4,14 @@
 
 namespace dpuo::mpi {
 
+struct Mapping {
+  [[nodiscard]] bool holds(uintptr_t address) const { return start <= address && address < end; }
+
+  uintptr_t start = 0;
+  uintptr_t end = 0;
+  int protection = 0;
+};
+
 // Writes to objects' memory, read-only or not, and leaves each page's protection as it found it.
 // That need not be the linker's: a profiler that rewrites the GOT keeps it writable.
 class Editor {
@@ -20,6 +28,7 @@ class Editor {
   bool open_page(const LoadedObject& object, const void* address);
   void close_page();
 
+  Mapping listed_;  // kept, since reading the list takes as long as a thousand writes
   uintptr_t open_page_ = 0;
   int protection_ = 0;
 };
