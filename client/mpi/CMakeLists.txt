@@ -18,9 +18,18 @@ add_subdirectory(preload)
 add_library(dpuo_mpi_common STATIC
   buffers/runs.cpp buffers/type_map.cpp
   core/envelopes.cpp core/ledger.cpp core/session_dpu.cpp core/stalls.cpp core/stopwatch.cpp
-  report/summary.cpp
+  report/advice.cpp report/callers.cpp report/function_names.cpp report/measurements.cpp
+  report/prediction.cpp report/program_name.cpp report/relay.cpp report/report_file.cpp
+  report/site_names.cpp report/summary.cpp
   standby/redo.cpp standby/standby.cpp standby/surviving_dpu.cpp standby/tcp_wires.cpp)
-target_link_libraries(dpuo_mpi_common PUBLIC dpuo_client dpuo_policy PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(dpuo_mpi_common PUBLIC dpuo_client dpuo_policy PRIVATE nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+
+pkg_check_modules(LIBDW REQUIRED IMPORTED_TARGET libdw)
+add_library(dpuo_source_lines MODULE report/source_lines.cpp)
+dpuo_mpi_module(dpuo_source_lines report/source_lines.map)
+target_link_libraries(dpuo_source_lines PRIVATE PkgConfig::LIBDW)
+set_target_properties(dpuo_source_lines PROPERTIES PREFIX "" OUTPUT_NAME source_lines)
+add_dependencies(dpu_offload_preload dpuo_source_lines)
 
 # What stands between the hooks and the two ports. Tests build it against a fake MPI too.
 set(layers

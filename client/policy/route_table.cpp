@@ -47,7 +47,8 @@ std::optional<Forecast> forecast_for(const Profile& profile, const SeriesKey& ke
   const bool favours_dpu = key.form == Form::blocking
                                ? row->dpu_alone < row->host_alone
                                : 20 * row->dpu_beside < 19 * row->host_beside;
-  return Forecast{scaled(row->host_alone), scaled(row->dpu_alone), favours_dpu};
+  return Forecast{scaled(row->host_alone), scaled(row->dpu_alone), favours_dpu,
+                  scaled(row->host_beside), scaled(row->dpu_beside)};
 }
 
 Series& RouteTable::note_call(const SeriesKey& key) {

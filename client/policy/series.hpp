@@ -20,6 +20,8 @@ struct Forecast {
   uint64_t host_alone = 0;
   uint64_t dpu_alone = 0;
   bool favours_dpu = false;
+  uint64_t host_beside = 0;
+  uint64_t dpu_beside = 0;
 };
 
 class Series {

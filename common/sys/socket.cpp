@@ -17,6 +17,7 @@ namespace dpuo {
 namespace {
 
 constexpr int kStream = SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC;
+constexpr int kDatagram = SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC;
 
 using AddressList = std::unique_ptr<addrinfo, decltype(&freeaddrinfo)>;
 
@@ -94,6 +95,21 @@ Fd tcp_connect(const std::string& host, uint16_t port, Deadline deadline) {
     }
   }
   throw Error(errno_code(cause), errno_text(cause));
+}
+
+Fd udp_listen() {
+  const AddressList list = resolve(Fd(socket(AF_INET6, kDatagram, 0)) ? "::" : "0.0.0.0", 0);
+  Fd fd = checked_fd(socket(list->ai_family, kDatagram, 0), "socket");
+  if (list->ai_family == AF_INET6) set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 0);
+  if (bind(fd.get(), list->ai_addr, list->ai_addrlen) != 0) fail_errno("cannot take a UDP port");
+  return fd;
+}
+
+Fd udp_connect(const std::string& host, uint16_t port) {
+  const AddressList list = resolve(host, port);
+  Fd fd = checked_fd(socket(list->ai_family, kDatagram, 0), "socket");
+  if (connect(fd.get(), list->ai_addr, list->ai_addrlen) != 0) fail_errno("cannot reach {}", host);
+  return fd;
 }
 
 Fd unix_listen(const std::string& path) {

@@ -5,7 +5,7 @@
 
 #include "common/sys/fd.hpp"
 
-// Stream sockets. All are non-blocking and close-on-exec; TCP ones have Nagle's delay off.
+// Sockets. All are non-blocking and close-on-exec; TCP ones have Nagle's delay off.
 namespace dpuo {
 
 // An empty address means all of the machine's, IPv4 and IPv6. Port 0 lets the kernel choose.
@@ -13,6 +13,10 @@ Fd tcp_listen(const std::string& address, uint16_t port);
 
 // Tries each address of `host`. The error's text is only the cause, as "connection refused".
 Fd tcp_connect(const std::string& host, uint16_t port, Deadline deadline);
+
+// For datagrams. The first takes a free port on all of the machine's addresses.
+Fd udp_listen();
+Fd udp_connect(const std::string& host, uint16_t port);
 
 // A path that begins with @ is an abstract name, which leaves no file.
 Fd unix_listen(const std::string& path);

@@ -18,6 +18,16 @@ bool is_from_launcher(const std::string& endpoint_file) {
   return endpoint_file.starts_with(std::string(kJobsFolder) + "/");
 }
 
+std::optional<std::string> own_job_folder() {
+  const auto endpoints = endpoint_file_from_environment();
+  if (endpoints && is_from_launcher(*endpoints)) return parent_folder(parent_folder(*endpoints));
+  // Under advise there are no daemons, and so no endpoint file.
+  const auto options = rank_options();
+  const auto job = parse_number(get_variable("SLURM_JOB_ID").value_or(""));
+  if (!options || !options->advise || !job) return std::nullopt;
+  return sformat("{}/{}", kJobsFolder, *job);
+}
+
 void start_if_deferred(const std::string& folder) {
   // The launcher gives up first, whatever the site's timeout is.
   constexpr std::chrono::seconds kAnswerTime{330};
@@ -108,9 +118,9 @@ std::optional<Options> rank_options() {
 }
 
 Profile rank_profile() {
-  const auto endpoints = endpoint_file_from_environment();
-  if (!endpoints || !is_from_launcher(*endpoints)) return {};
-  const std::string path = parent_folder(parent_folder(*endpoints)) + "/" + kProfileFileName;
+  const std::optional<std::string> folder = own_job_folder();
+  if (!folder) return {};
+  const std::string path = *folder + "/" + kProfileFileName;
   return file_exists(path) ? read_frame_file(path).as<Profile>() : Profile{};
 }
 

@@ -24,7 +24,7 @@ BuildRequires:  ucx-devel >= 1.12, hwloc-devel, openssl-devel, tomlplusplus-deve
 BuildRequires:  cli11-devel, json-devel
 %if %{with host}
 BuildRequires:  slurm-devel >= 22.05, pmix-devel, openmpi-devel, mpich-devel, fftw-devel
-BuildRequires:  libstdc++-static
+BuildRequires:  libstdc++-static, elfutils-devel
 %endif
 
 %description

@@ -1,5 +1,6 @@
 #include "launcher/host/step_start.hpp"
 
+#include "common/sys/log.hpp"
 #include "common/sys/socket.hpp"
 #include "launcher/host/admission.hpp"
 #include "launcher/host/deferred.hpp"
@@ -27,6 +28,16 @@ void end_namesake(JobTable& table, const Step& step) {
   end_job(table, step.job);
 }
 
+Profile profile_for(const SiteConfig& config, Outcome outcome) {
+  try {
+    if (outcome == Outcome::start || outcome == Outcome::advise) return config.load_profile();
+  } catch (const Error& error) {
+    if (outcome == Outcome::start) throw;
+    log_warning("config", "advice goes without a prediction: {}", error.what());
+  }
+  return {};
+}
+
 }  // namespace
 
 void meet_job(JobTable& table, Step& step) {
@@ -45,7 +56,7 @@ void begin_step(JobTable& table, Step step, pid_t sender,
   meet_job(table, step);
   const Plan plan = make_plan(site->config, step, host_name());
   // Read for each step, since it is small and may change while the site config does not.
-  const Profile profile = plan.outcome == Outcome::start ? site->config.load_profile() : Profile{};
+  const Profile profile = profile_for(site->config, plan.outcome);
   Decision decision{.outcome = plan.outcome,
                     .reason = plan.reason,
                     .options = to_string(plan.options),
@@ -63,9 +74,10 @@ void begin_step(JobTable& table, Step step, pid_t sender,
   // A job without daemons is held too, to remember its partition and to reach its DPUs.
   const std::shared_ptr<Job> job = admit_job(table, step);
   if (step.caller != Caller::prolog) job->last_step_pid = sender;
+  if (plan.outcome == Outcome::start || plan.outcome == Outcome::advise)
+    save_profile(*job, profile);
   if (plan.outcome != Outcome::start) return decide(plan.outcome);
 
-  save_profile(*job, profile);
   decision.folder = instance_folder(*job, plan.name);
   decision.has_endpoint_file = plan.service->has_endpoint_file();
   if (!step.asked && defer(*job, step, plan)) return decide(Outcome::deferred);

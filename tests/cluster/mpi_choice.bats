@@ -112,8 +112,65 @@ report_has() { jq -e "$1" "$SHARE/report.json" >/dev/null || fail "not $1:" "$(c
     assert_output "MPI_$call +2 +128 B +64 B "
   done
   for call in Fetch_and_op Compare_and_swap; do assert_output "MPI_$call +2 +8 B +4 B "; done
+  for call in Win_lock_all Win_unlock_all; do assert_output "MPI_$call +2 +0 B "; done
+  refute_output 'not counted'
   mpi_cases '-N1 --dpu-offload=advise' 2 idle_between_post_and_wait
   assert_output 'no gain from offload: all ranks run on one node'
+}
+
+@test "advise names the traffic that it cannot count" {
+  check() {
+    mpi_cases '-N2 --dpu-offload=advise' 2 uncountable_traffic
+    assert_output '^dpu-offload: not counted: the bytes of MPI-IO$'
+    assert_output '^dpu-offload: not counted: the bytes of MPI_Allgather, MPI_Sendrecv on an inter-comm'
+    refute_output 'no data'
+  }
+  for_each_mpi check
+}
+
+@test "advise names the lines that lose most, and calls a function the same in both tables" {
+  line_of() { grep -n "^  $1(" "$REPO/tests/mpi/lose_time.c" | cut -d : -f 1; }
+  check() {
+    run -0 user srun "$PMI" -N2 --dpu-offload=advise,report-file=report.json "lose_time.$MPI"
+    assert_output "MPI_Waitall for MPI_Irecv in exchange_halos \(lose_time.c:$(line_of MPI_Waitall)\) loses .*, with a window of"
+    assert_output "MPI_Allgatherv in share_results \(lose_time.c:$(line_of MPI_Allgatherv)\) loses .*, with no window"
+    assert_output 'Use MPI_Iallgatherv, and compute before the wait'
+    assert_lines 2 '^dpu-offload:   MPI_Issend  '
+    report_has '.call_sites[] | select(.caller == "exchange_halos" and .function == "MPI_Waitall").window_seconds >= 0.2'
+    report_has '.complete and .predicted_seconds_to_gain == null'
+    # Past the MPI's Fortran bindings.
+    run -0 user srun "$PMI" -N2 --dpu-offload=advise,report-file=report.json "use_mpi_f08.$MPI"
+    report_has '[.call_sites[].caller] | unique == ["MAIN__"]'
+  }
+  for_each_mpi check
+}
+
+@test "a job that is killed leaves the report of all its ranks, under a name with Slurm's fields" {
+  need_pmix
+  job=$(submit -N2 --job-name='../a/%j' --wrap \
+    'srun --mpi=pmix --dpu-offload=advise,report-file=%x-%j.%s.json lose_time.openmpi stall')
+  file="$SHARE/_._a_%j-$job.0.json"
+  has() { jq -e "$1" "$file"; }
+  wait_until 60 has '.inter_node_bytes == 4 * 1024 * 1024 and any(.functions[]; .ranks_inside == 1 and .function == "MPI_Recv")'
+  # It stays fresh, although neither rank enters the MPI again.
+  wait_until 60 has ".seconds > $(has .seconds)"
+  user scancel "$job"
+  finish "$job" CANCELLED
+  has '.complete == false and .counted_ranks == 2 and .call_sites[0].line > 0'
+}
+
+@test "with the site's profile advise predicts the gain, also that of a blocking call" {
+  MPI=mpich PMI=--mpi=pmi2
+  row() { printf '[[times]]\nkind = "%s"\nbytes = 1048576\nhost_alone_ns = %d\ndpu_alone_ns = %d\nhost_beside_ns = %d\ndpu_beside_ns = %d\n' "$@"; }
+  { echo 'version = 1' && row send 1000000 1000000 2000000 1000000 && row allgatherv 4000000 1000000 8000000 4000000; } |
+    install -m 644 /dev/stdin "$SHARE/profile.toml"
+  for node in node1 node2; do
+    edit $node /etc/dpu-offload/site.toml "/^version/a defaults.profile = \"$SHARE/profile.toml\""
+  done
+  run -0 user srun "$PMI" -N2 --dpu-offload=advise,report-file=report.json "lose_time.$MPI"
+  assert_output "The site's profile predicts .* Try .*--dpu-offload=blocking=on\\.\$"
+  # The rest of each wait is for a late rank.
+  report_has '[.predicted_seconds_to_gain, .predicted_seconds_to_gain_blocking] == [0.001, 0.003]'
 }
 
 @test "a job that asked and offloaded nothing is told so, and a file that cannot be written is named" {
@@ -133,7 +190,9 @@ report_has() { jq -e "$1" "$SHARE/report.json" >/dev/null || fail "not $1:" "$(c
     run -0 user --user $name srun --mpi=pmix -N2 ./solver idle_between_post_and_wait
     assert_equal "$output" 'idle_between_post_and_wait: ok on 2 ranks'
   done
+  user srun --mpi=pmix -N2 /usr/bin/python3 -u "$PREFIX/tests/bin/mpi4py_exchange.py"
   sums_are_right() {
+    on node1 dpu-offload usage | grep '^mpi4py_exchange.py  *alice ' || return
     assert_equal "$(on node1 dpu-offload usage --json |
       jq -c '[.usage[] | select(.program == "solver") | [.user, .runs, .inter_node_bytes, .seconds_to_gain > 0]] | sort')" \
       '[["alice",2,4194304,true],["bob",1,2097152,true]]'

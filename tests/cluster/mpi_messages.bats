@@ -86,7 +86,8 @@ assert_messages() { assert_offloaded "$(last_job)" $((2 * $1)) $((2 * $1 * $2 * 
 @test "vector and subarray types with long runs are not packed" {
   check() {
     mpi_cases '-N2 --dpu-offload=report' 2 long_runs
-    assert_lines 3 'MPI_(Send|Recv|Ialltoall) +DPU +2 +[0-9.]+ [KM]iB$'
+    assert_lines 2 'MPI_(Sendrecv|Ialltoall) +DPU +2 +[0-9.]+ [KM]iB$'
+    assert_lines 1 'MPI_Sendrecv +DPU +2 +[0-9.]+ KiB, received$'
     assert_offloaded "$(last_job)" 6 $((8 * 192 * 1024))
   }
   for_each_mpi check

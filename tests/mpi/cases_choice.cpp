@@ -3,6 +3,7 @@
 
 #include <list>
 #include <numeric>
+#include <string>
 
 #include "tests/mpi/support.hpp"
 
@@ -132,6 +133,24 @@ MPI_CASE(nothing_to_overlap) {
   MPI_Waitall(4, requests.data(), MPI_STATUSES_IGNORE);
   MPI_Win_unlock_all(window);
   MPI_Win_free(&window);
+}
+
+// All that goes between its two ranks is of kinds whose bytes the report cannot count.
+MPI_CASE(uncountable_traffic) {
+  const int own = rank_in();
+  MPI_File file = MPI_FILE_NULL;
+  EXPECT(MPI_File_open(MPI_COMM_SELF, ("part" + std::to_string(own)).c_str(),
+                       MPI_MODE_CREATE | MPI_MODE_WRONLY | MPI_MODE_DELETE_ON_CLOSE, MPI_INFO_NULL,
+                       &file) == MPI_SUCCESS);
+  MPI_File_write_at(file, 0, &own, 1, MPI_INT, MPI_STATUS_IGNORE);
+  MPI_File_close(&file);
+  MPI_Comm across = MPI_COMM_NULL;
+  MPI_Intercomm_create(MPI_COMM_SELF, 0, MPI_COMM_WORLD, 1 - own, 0, &across);
+  int other = -1;
+  MPI_Sendrecv(&own, 1, MPI_INT, 0, 0, &other, 1, MPI_INT, 0, 0, across, MPI_STATUS_IGNORE);
+  MPI_Allgather(&own, 1, MPI_INT, &other, 1, MPI_INT, across);
+  EXPECT(other == 1 - own);
+  MPI_Comm_free(&across);
 }
 
 }  // namespace dpuo::test

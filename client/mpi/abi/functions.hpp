@@ -102,6 +102,24 @@
   X(Raccumulate##suffix, 10)          \
   X(Rget_accumulate##suffix, 13)
 
+// One-sided transfers complete in these, so their time is here.
+#define DPUO_MPI_WINDOW_CALLS(X) \
+  X(Win_fence, 2)                \
+  X(Win_start, 3)                \
+  X(Win_complete, 1)             \
+  X(Win_post, 3)                 \
+  X(Win_wait, 1)                 \
+  X(Win_test, 2)                 \
+  X(Win_lock, 4)                 \
+  X(Win_unlock, 2)               \
+  X(Win_lock_all, 2)             \
+  X(Win_unlock_all, 1)           \
+  X(Win_flush, 2)                \
+  X(Win_flush_all, 1)            \
+  X(Win_flush_local, 2)          \
+  X(Win_flush_local_all, 1)      \
+  X(Win_sync, 1)
+
 #define DPUO_MPI_OBSERVED(X) \
   X(Ibarrier, 2)             \
   X(Scan, 6)                 \
@@ -111,7 +129,8 @@
   DPUO_MPI_ONE_SIDED(X, )    \
   X(Fetch_and_op, 7)         \
   X(Compare_and_swap, 7)     \
-  X(Win_fence, 2)
+  X(Win_free, 1)             \
+  DPUO_MPI_WINDOW_CALLS(X)
 
 #define DPUO_MPI_3_FUNCTIONS(X)             \
   DPUO_EACH_COLLECTIVE(DPUO_PLAIN_FORMS, X) \
@@ -123,14 +142,26 @@
   DPUO_MPI_LIFETIMES(X)
 
 // Open MPI 4 has these under the prefix MPIX_.
-#define DPUO_MPIX_FUNCTIONS(X) DPUO_EACH_COLLECTIVE(DPUO_PERSISTENT_FORM, X)
+#define DPUO_MPIX_FUNCTIONS(X)                  \
+  DPUO_EACH_COLLECTIVE(DPUO_PERSISTENT_FORM, X) \
+  X(Scan_init, 8)                               \
+  X(Exscan_init, 8)
 
 // A large-count call on one rank matches the plain call on another, so both must be offloaded.
+// MPI_File_open is here since an MPI may be built without it.
 #define DPUO_MPI_4_FUNCTIONS(X)             \
   DPUO_MPIX_FUNCTIONS(X)                    \
   DPUO_EACH_COLLECTIVE(DPUO_LARGE_FORMS, X) \
   DPUO_MPI_MESSAGES(X, _c)                  \
   DPUO_MPI_ONE_SIDED(X, _c)                 \
+  X(Scan_c, 6)                              \
+  X(Iscan_c, 7)                             \
+  X(Scan_init_c, 8)                         \
+  X(Exscan_c, 6)                            \
+  X(Iexscan_c, 7)                           \
+  X(Exscan_init_c, 8)                       \
+  X(Psend_init, 9)                          \
+  X(File_open, 5)                           \
   X(Comm_idup_with_info, 4)                 \
   X(Isendrecv, 12)                          \
   X(Isendrecv_c, 12)                        \

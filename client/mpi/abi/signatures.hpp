@@ -97,6 +97,21 @@
   X(Fetch_and_op, const void*, void*, MPI_Datatype, int, MPI_Aint, MPI_Op, MPI_Win)                \
   X(Compare_and_swap, const void*, const void*, void*, MPI_Datatype, int, MPI_Aint, MPI_Win)       \
   X(Win_fence, int, MPI_Win)                                                                       \
+  X(Win_start, MPI_Group, int, MPI_Win)                                                            \
+  X(Win_complete, MPI_Win)                                                                         \
+  X(Win_post, MPI_Group, int, MPI_Win)                                                             \
+  X(Win_wait, MPI_Win)                                                                             \
+  X(Win_test, MPI_Win, int*)                                                                       \
+  X(Win_lock, int, int, int, MPI_Win)                                                              \
+  X(Win_unlock, int, MPI_Win)                                                                      \
+  X(Win_lock_all, int, MPI_Win)                                                                    \
+  X(Win_unlock_all, MPI_Win)                                                                       \
+  X(Win_flush, int, MPI_Win)                                                                       \
+  X(Win_flush_all, MPI_Win)                                                                        \
+  X(Win_flush_local, int, MPI_Win)                                                                 \
+  X(Win_flush_local_all, MPI_Win)                                                                  \
+  X(Win_sync, MPI_Win)                                                                             \
+  X(Win_free, MPI_Win*)                                                                            \
   X(Win_get_group, MPI_Win, MPI_Group*)                                                            \
   X(Ibarrier, MPI_Comm, MPI_Request*)                                                              \
   X(Probe, int, int, MPI_Comm, MPI_Status*)                                                        \

@@ -109,6 +109,8 @@ int dispatch(Call&& call, const OnHost& on_host, Tail... tail) {
     const bool blocks = call.form == Form::blocking;
     const Choice choice =
         blocks || request != nullptr ? choose_route(call) : Choice{Route::invalid};
+    // Unless choose_route knew the communicator, and has told more.
+    if (observer != nullptr) TimedCall::describe({choice.route});
     const auto with_buffers = [&](const Buffer& from, const Buffer& to,
                                   [[maybe_unused]] MPI_Request* ours) {
       return on_host(from, to, with_request(tail, ours)...);

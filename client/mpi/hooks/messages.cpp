@@ -40,7 +40,11 @@ std::optional<Transfer> describe_receive(Communicator& comm, void* buffer, int64
 // Calls ours(communicator, lock) if we know the communicator, and else on_host().
 int with_communicator(MPI_Comm handle, const auto& on_host, const auto& ours) {
   Communicator* comm = Communicator::find(handle);
-  if (comm == nullptr) return on_host();
+  if (comm == nullptr) {
+    if (observer != nullptr && handle != MPI_COMM_SELF)
+      TimedCall::describe({Route::unknown_communicator});
+    return on_host();
+  }
   return guarded(handle, [&] {
     Lock lock(active->mutex);
     return ours(*comm, lock);

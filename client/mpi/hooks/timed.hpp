@@ -44,7 +44,7 @@ struct Timed<kFunction, kRole, kHook> {
   }
 
   __attribute__((noinline)) static int timed(Args... args) {
-    TimedCall call;
+    TimedCall call(kFunction);
     if constexpr (kWaits) {
       const std::span<MPI_Request> requests = requests_in(args...);
       std::vector<MPI_Request> before;

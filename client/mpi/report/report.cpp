@@ -1,11 +1,9 @@
 #include "client/mpi/report/report.hpp"
 
-#include <fcntl.h>
-
-#include <cerrno>
-#include <filesystem>
-
+#include "client/mpi/report/advice.hpp"
+#include "client/mpi/report/program_name.hpp"
 #include "client/mpi/report/timed_call.hpp"
+#include "common/sys/file.hpp"
 #include "common/sys/log.hpp"
 #include "common/text/text.hpp"
 #include "config/job/launcher_call.hpp"
@@ -13,19 +11,26 @@
 namespace dpuo::mpi {
 namespace {
 
-using policy::Counters;
+// Each level of the tree and the file add this much to the age of what a reader sees. That stays
+// within 10 s up to a million ranks.
+constexpr std::chrono::seconds kRelayInterval{2};
+constexpr int kReportTag = 2;  // notes have 1
 
-void describe_row(const std::string& name, const uint64_t* row, std::vector<std::string>& lines) {
-  for (size_t column = 0; column < kRoutes; ++column) {
-    if (row[column] == 0) continue;
-    const auto route = static_cast<Route>(column);
-    const bool on_dpu = route == Route::dpu;
-    std::string note = on_dpu ? format_bytes(row[Counters::kBytes]) : reason_for(route);
-    if (on_dpu && row[Counters::kCopied] != 0)
-      note += sformat(", {} packed or staged", row[Counters::kCopied]);
-    lines.push_back(
-        sformat("  {:<25} {:<5}{:>9}  {}", name, on_dpu ? "DPU" : "host", row[column], note));
-  }
+void send_value(const auto& value, int to, MPI_Comm world) {
+  const std::string bytes = wire::encode(value);
+  check(host.Send(bytes.data(), static_cast<int>(bytes.size()), MPI_BYTE, to, kReportTag, world),
+        "MPI_Send");
+}
+
+template <class Value>
+Value receive_value(int from, MPI_Comm world) {
+  MPI_Status status{};
+  check(host.Probe(from, kReportTag, world, &status), "MPI_Probe");
+  std::string bytes(bytes_in(status), '\0');
+  check(host.Recv(bytes.data(), static_cast<int>(bytes.size()), MPI_BYTE, from, kReportTag, world,
+                  &status),
+        "MPI_Recv");
+  return wire::decode<Value>(bytes);
 }
 
 struct DaemonWork {
@@ -86,40 +91,81 @@ DaemonWork ask_daemons(client::Session& session, MPI_Comm world) {
   return {path, totals};
 }
 
-ProgramUsage usage_of(const Summary& summary, bool measured) {
-  return {.name = program_invocation_short_name,
+ProgramUsage usage_of(const std::string& name, const Summary& summary, bool measured) {
+  return {.name = name,
           .runs = 1,
           .microseconds = static_cast<uint64_t>(summary.seconds * 1e6),
-          .offloaded_bytes = summary.offloaded_bytes,
+          .offloaded_bytes = summary.measured.offloaded_bytes,
           .measured_runs = measured ? 1U : 0U,
-          .inter_node_bytes = summary.inter_node_bytes(),
-          .microseconds_to_gain = static_cast<uint64_t>(summary.seconds_to_gain * 1e6)};
+          .inter_node_bytes = summary.measured.inter_node_bytes(),
+          .microseconds_to_gain = summary.measured.gains.overlap / 1000};
 }
 
 }  // namespace
 
-Report::Report(Runtime& runtime, Wishes wishes) : runtime_(runtime), wishes_(std::move(wishes)) {
+Report::Report(Runtime& runtime, const Wishes& wishes)
+    : runtime_(runtime),
+      prints_(wishes.prints),
+      tree_(static_cast<int>(runtime.rank), static_cast<int>(runtime.host_of.size())) {
+  if (runtime.rank == 0) program_ = own_program_name();
   if (!runtime.is_measured) return;
-  observer = &observer_.emplace(runtime.facts.threaded);
+  if (runtime.rank == 0 && !wishes.file.empty())
+    file_.emplace(fill_in_fields(wishes.file, StepNames::from_environment()));
+  if (file_ || (runtime.rank == 0 && prints_)) site_names_.emplace(parent_folder(own_library()));
+  int keeps_file_fresh = file_ && file_->is_replaceable() ? 1 : 0;
+  check(host.Bcast(&keeps_file_fresh, 1, MPI_INT, 0, runtime.world), "MPI_Bcast");
+  observer = &observer_.emplace(runtime.facts.threaded || keeps_file_fresh != 0, runtime.profile);
   stopwatch.add_user();
-  // Now, since the program may change its folder.
-  std::error_code error;
-  const std::filesystem::path path = std::filesystem::absolute(wishes_.file, error);
-  if (!wishes_.file.empty() && !error) wishes_.file = path;
+  if (keeps_file_fresh != 0) start_relay();
 }
 
-std::vector<std::string> Report::describe_routes(client::Session* session) const {
-  const std::vector<uint64_t> rows =
-      reduce_to_first(runtime_.counters.rows(), MPI_SUM, runtime_.world);
-  std::vector<std::string> lines{sformat("calls summed over {} ranks; min-size {}",
-                                         size_of(runtime_.world),
-                                         format_bytes(runtime_.rules.min_size))};
-  for (const Traits& traits : all_traits()) {
-    for (const Form form : {Form::non_blocking, Form::blocking, Form::persistent}) {
-      describe_row(function_name(traits.kind, form), &rows[Counters::row_of(traits.kind, form)],
-                   lines);
-    }
-  }
+void Report::start_relay() {
+  Relay& relay = relay_.emplace(tree_);
+  Relay::Invitation of_parent;
+  if (tree_.rank != 0) of_parent = receive_value<Relay::Invitation>(tree_.parent, runtime_.world);
+  for (int child = 0; child < tree_.children; ++child)
+    send_value(relay.invitation(), tree_.first_child + child, runtime_.world);
+  const auto publish = [this](const Measurements& measured) {
+    Summary summary = summarise(measured);
+    summary.is_complete = false;
+    write_file(summary);
+  };
+  relay.start(of_parent, {kRelayInterval, [this] { return measure(); }, publish});
+}
+
+Measurements Report::measure() {
+  Measurements own = observer_->snapshot(now_ns());
+  own.offloaded_bytes = runtime_.counters.offloaded_bytes;
+  return own;
+}
+
+Measurements Report::gather() {
+  Measurements sum = measure();
+  for (int child = 0; child < tree_.children; ++child)
+    sum.add(receive_value<Measurements>(tree_.first_child + child, runtime_.world));
+  if (tree_.rank != 0) send_value(sum, tree_.parent, runtime_.world);
+  return sum;
+}
+
+Summary Report::summarise(const Measurements& measured) {
+  Summary summary{.is_advice = runtime_.rules.advises,
+                  .has_profile = !runtime_.profile.rows.empty(),
+                  .ranks = runtime_.host_of.size(),
+                  .nodes = runtime_.hosts,
+                  .min_size = runtime_.rules.min_size,
+                  .seconds = std::chrono::duration<double>(Clock::now() - began_).count(),
+                  .measured = measured};
+  const size_t worst = std::min(measured.sites.size(), kSitesInAReport);
+  if (site_names_) summary.sites = site_names_->name({measured.sites.data(), worst});
+  return summary;
+}
+
+std::vector<std::string> Report::gather_routes(const Summary& summary,
+                                               client::Session* session) const {
+  std::vector<std::string> lines =
+      describe_routes(summary, reduce_to_first(runtime_.counters.rows(), MPI_SUM, runtime_.world));
+  lines.insert(lines.begin(), sformat("calls summed over {} ranks; min-size {}", summary.ranks,
+                                      format_bytes(summary.min_size)));
   if (session != nullptr) {
     const DaemonWork work = ask_daemons(*session, runtime_.world);
     lines.front() += sformat("; over {}; memory path: {}",
@@ -129,50 +175,47 @@ std::vector<std::string> Report::describe_routes(client::Session* session) const
   return lines;
 }
 
-// Not through a new file and a rename, so that the path may be a pipe or a device.
-void Report::write_file(const Summary& summary) const {
+// A failure is told at once, since the job may never end by itself, and only once in a row.
+void Report::write_file(const Summary& summary) {
   try {
-    const Fd file(
-        open(wishes_.file.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NONBLOCK, 0666));
-    if (!file) fail_errno("open");
-    write_all(file.get(), to_json(summary), std::chrono::seconds(10));
+    file_->write(to_json(summary));
+    last_write_failed_ = false;
   } catch (const Error& error) {
-    tell_user(sformat("cannot write the report to {}: {}", wishes_.file, error.what()));
+    if (std::exchange(last_write_failed_, true)) return;
+    tell_user(sformat("cannot write the report to {}: {}", file_->path(), error.what()));
   }
 }
 
 void Report::finish(client::Session* session) {
   observer = nullptr;
+  if (relay_) {
+    host.Barrier(runtime_.world);  // the last rank may be hours away
+    relay_.reset();
+  }
   enum { kTransfers, kOffloadedBytes, kLost };
   const bool lost = session != nullptr && session->failed();
   const std::vector<uint64_t> all = reduce_to_first(
       {runtime_.counters.transfers, runtime_.counters.offloaded_bytes, lost ? 1U : 0U}, MPI_SUM,
       runtime_.world);
-  Summary summary{.is_advice = runtime_.rules.advises,
-                  .ranks = runtime_.host_of.size(),
-                  .nodes = runtime_.hosts,
-                  .min_size = runtime_.rules.min_size,
-                  .seconds = std::chrono::duration<double>(Clock::now() - began_).count(),
-                  .offloaded_bytes = all[kOffloadedBytes]};
+  Summary summary = summarise(
+      runtime_.is_measured ? gather() : Measurements{.offloaded_bytes = all[kOffloadedBytes]});
   std::vector<std::string> routes;
-  if (runtime_.is_measured) {
-    observer_->sum_up(runtime_.world, summary);
-    routes = describe_routes(session);
-  }
+  if (prints_) routes = gather_routes(summary, session);
   if (runtime_.rank != 0) return;
 
   summary.lessons = runtime_.counters.lessons;
-  if (wishes_.prints) {
+  if (prints_) {
     tell_user(describe_share(summary));
-    for (const auto& part : {describe_functions(summary), describe_lessons(summary), routes}) {
+    for (const auto& part : {describe_functions(summary), describe_sites(summary),
+                             describe_lessons(summary), routes}) {
       for (const std::string& line : part) tell_user(line);
     }
     if (summary.is_advice) tell_user(verdict_of(summary));
   } else if (runtime_.rules.asked && all[kTransfers] == 0 && all[kLost] == 0) {
     tell_user("nothing was offloaded in this run; --dpu-offload=report tells why");
   }
-  if (!wishes_.file.empty()) write_file(summary);
-  tell_usage(usage_of(summary, runtime_.is_measured));
+  if (file_) write_file(summary);
+  tell_usage(usage_of(program_, summary, runtime_.is_measured));
 }
 
 }  // namespace dpuo::mpi

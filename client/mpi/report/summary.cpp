@@ -1,27 +1,40 @@
 #include "client/mpi/report/summary.hpp"
 
 #include <algorithm>
-#include <cctype>
 #include <nlohmann/json.hpp>
-#include <numeric>
 
+#include "client/mpi/report/advice.hpp"
+#include "client/mpi/report/function_names.hpp"
+#include "client/policy/counters.hpp"
 #include "common/text/format.hpp"
 #include "common/text/text.hpp"
 
 namespace dpuo::mpi {
 namespace {
 
-// Less is lost in what offload costs, and in the spread between runs.
-constexpr double kLeastShareWorthGaining = 0.01;
+using Json = nlohmann::ordered_json;
+using Table = std::vector<std::vector<std::string>>;
 
-std::string format_seconds(double seconds) {
-  if (seconds >= 1) return sformat("{:.2f} s", seconds);
-  return seconds >= 1e-3 ? sformat("{:.1f} ms", seconds * 1e3)
-                         : sformat("{:.1f} us", seconds * 1e6);
+// `sides` has '<' or '>' for each column.
+std::vector<std::string> align_columns(const Table& table, std::string_view sides) {
+  std::vector<size_t> widths(sides.size());
+  for (const auto& row : table) {
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+  }
+  std::vector<std::string> lines;
+  for (const auto& row : table) {
+    std::string& line = lines.emplace_back();
+    for (size_t i = 0; i < row.size(); ++i) {
+      const std::string gap(widths[i] - row[i].size(), ' ');
+      line += "  " + (sides[i] == '>' ? gap + row[i] : row[i] + gap);
+    }
+    line.erase(line.find_last_not_of(' ') + 1);
+  }
+  return lines;
 }
 
-double percent(double part, double whole) {
-  return whole > 0 ? 100 * part / whole : 0;
+double mean_seconds(uint64_t nanoseconds, uint64_t count) {
+  return to_seconds(nanoseconds) / static_cast<double>(std::max<uint64_t>(count, 1));
 }
 
 // 0 for a route that was never timed.
@@ -55,70 +68,162 @@ std::string why_its_route(const policy::Series& series) {
                  format_seconds(seconds_lost(series, false)));
 }
 
-std::string why_no_gain(const Summary& summary) {
-  if (summary.nodes < 2) return "all ranks run on one node";
-  const auto& by_route = summary.inter_node_bytes_by_route;
-  const auto* most = std::max_element(by_route.begin(), by_route.end());
-  if (*most == 0) return "no data goes between nodes";
-  const std::string share =
-      sformat("{:.0f}% of the bytes between nodes",
-              percent(static_cast<double>(*most), static_cast<double>(summary.inter_node_bytes())));
-  switch (const auto route = static_cast<Route>(most - by_route.begin())) {
-    case Route::dpu:
-    case Route::advising:
-      return share +
-             " could be offloaded, but the program does not compute while they travel, or does not "
-             "wait for them afterwards";
-    case Route::blocking:
-      return share + " are in blocking collectives, which leave no time to compute";
-    case Route::small:
-      return sformat("{} are in messages or blocks below {}, and no computation hides them", share,
-                     format_bytes(summary.min_size));
-    default:
-      return sformat("{} stay on the hosts: {}", share, reason_for(route));
+bool sends_and_receives(const std::string& function) {
+  return function.find("endrecv") != std::string::npos;
+}
+
+// Routes are counted by kind and form. This names the program's functions that have both.
+std::string functions_behind(const Summary& summary, Kind kind, Form form) {
+  std::vector<std::string> names;
+  for (const FunctionTotals& function : summary.measured.functions) {
+    const Kind own = kind == Kind::recv && sends_and_receives(function.name) ? Kind::send : kind;
+    if (kind_of_function(function.name) == std::pair(own, form)) names.push_back(function.name);
   }
+  const std::string plain = function_name(kind, form);
+  std::ranges::sort(names, {},
+                    [&](const std::string& name) { return std::pair(name == plain, name); });
+  return names.empty() ? plain : join(names, "/");
+}
+
+// Names come from the program's files, and go to a terminal.
+std::string printable(std::string text) {
+  std::ranges::replace_if(
+      text, [](unsigned char c) { return c < ' ' || c == 0x7f; }, '?');
+  return text;
+}
+
+std::string describe_place(const NamedSite& site) {
+  const auto last_part = [](const std::string& path) { return path.substr(path.rfind('/') + 1); };
+  const CodeAddress& address = site.calls.address;
+  if (address.object.empty()) return "at an unknown place";
+  const std::string where = site.place.file.empty()
+                                ? sformat("{}+{:#x}", last_part(address.object), address.offset)
+                                : sformat("{}:{}", last_part(site.place.file), site.place.line);
+  return printable(site.place.function.empty() ? "at " + where
+                                               : sformat("in {} ({})", site.place.function, where));
+}
+
+Json functions_as_json(const Summary& summary) {
+  Json functions = Json::array();
+  for (const FunctionTotals& one : summary.measured.functions) {
+    functions.push_back({{"function", one.name},
+                         {"calls", one.calls},
+                         {"inter_node_bytes", one.inter_node_bytes},
+                         {"smallest_bytes", std::min(one.smallest, one.largest)},
+                         {"largest_bytes", one.largest},
+                         {"seconds_in_mpi", to_seconds(one.in_mpi)},
+                         {"requests", one.requests},
+                         {"seconds_from_post_to_wait", to_seconds(one.post_to_wait)},
+                         {"ranks_inside", one.ranks_inside}});
+  }
+  return functions;
+}
+
+Json lessons_as_json(const Summary& summary) {
+  Json lessons = Json::array();
+  for (const auto& [key, series] : summary.lessons) {
+    lessons.push_back({{"calls", name_of_series(key)},
+                       {"from_bytes", key.least_bytes},
+                       {"route", series.on_dpu() ? "dpu" : "host"},
+                       {"dpu_seconds", seconds_lost(series, true)},
+                       {"host_seconds", seconds_lost(series, false)},
+                       {"reason", why_its_route(series)}});
+  }
+  return lessons;
+}
+
+Json sites_as_json(const Summary& summary) {
+  const auto known = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
+  Json sites = Json::array();
+  for (const auto& [calls, place] : summary.sites) {
+    sites.push_back({{"function", calls.function},
+                     {"posted_by", calls.posted_by},
+                     {"caller", known(place.function)},
+                     {"file", known(place.file)},
+                     {"line", place.file.empty() ? Json() : Json(place.line)},
+                     {"object", known(calls.address.object)},
+                     {"offset", calls.address.offset},
+                     {"largest_bytes", calls.largest},
+                     {"seconds_lost", to_seconds(calls.lost)},
+                     {"window_seconds", mean_seconds(calls.window, calls.samples)},
+                     {"change", change_for(calls)}});
+  }
+  return sites;
 }
 
 }  // namespace
 
-uint64_t Summary::inter_node_bytes() const {
-  return std::accumulate(inter_node_bytes_by_route.begin(), inter_node_bytes_by_route.end(),
-                         uint64_t{0});
-}
-
-std::string function_name(Kind kind, Form form) {
-  std::string name = sformat("{}{}{}", form == Form::non_blocking ? "i" : "", name_of(kind),
-                             form == Form::persistent ? "_init" : "");
-  name[0] = static_cast<char>(std::toupper(name[0]));
-  return "MPI_" + name;
+std::string format_seconds(double seconds) {
+  if (seconds >= 1) return sformat("{:.2f} s", seconds);
+  return seconds >= 1e-3 ? sformat("{:.1f} ms", seconds * 1e3)
+                         : sformat("{:.1f} us", seconds * 1e6);
 }
 
 std::string describe_share(const Summary& summary) {
-  const uint64_t all = summary.inter_node_bytes();
+  const Measurements& measured = summary.measured;
+  const uint64_t all = measured.inter_node_bytes();
   const uint64_t part =
-      summary.is_advice ? summary.inter_node_bytes_by_route[static_cast<size_t>(Route::advising)]
-                        : summary.offloaded_bytes;
+      summary.is_advice ? measured.inter_node_bytes_by_route[static_cast<size_t>(Route::advising)]
+                        : measured.offloaded_bytes;
   return sformat("{:.0f}% of the {} between nodes {} offloaded",
-                 percent(static_cast<double>(part), static_cast<double>(all)), format_bytes(all),
-                 summary.is_advice ? "could be" : "was");
+                 all == 0 ? 0 : 100 * static_cast<double>(part) / static_cast<double>(all),
+                 format_bytes(all), summary.is_advice ? "could be" : "was");
+}
+
+std::vector<std::string> uncounted_traffic(const Summary& summary) {
+  std::vector<std::string> parts;
+  std::vector<std::string> unplaced;
+  for (const FunctionTotals& function : summary.measured.functions) {
+    if (function.name == "MPI_File_open") parts.emplace_back("MPI-IO");
+    if (function.uncounted_calls != 0) unplaced.push_back(function.name);
+  }
+  std::ranges::sort(unplaced);
+  if (!unplaced.empty())
+    parts.push_back(join(unplaced, ", ") + " on an inter-communicator or one of unknown origin");
+  if (summary.measured.ranks < summary.ranks) {
+    parts.push_back(sformat("{} of the {} ranks, which have not reported yet",
+                            summary.ranks - summary.measured.ranks, summary.ranks));
+  }
+  return parts;
 }
 
 std::vector<std::string> describe_functions(const Summary& summary) {
-  const auto line = [](const auto&... cells) {
-    return sformat("  {:<25}{:>9}{:>15}{:>22}{:>13}{:>14}", cells...);
-  };
-  std::vector<std::string> lines{
-      line("function", "calls", "between nodes", "sizes", "time in MPI", "post to wait")};
-  for (const FunctionSummary& one : summary.functions) {
+  Table table{{"function", "calls", "between nodes", "sizes", "time in MPI", "post to wait"}};
+  for (const FunctionTotals& one : summary.measured.functions) {
     std::string sizes = one.largest == 0 ? "-" : format_bytes(one.largest);
     if (one.smallest < one.largest) sizes = sformat("{} to {}", format_bytes(one.smallest), sizes);
-    const double gap =
-        one.seconds_from_post_to_wait / static_cast<double>(std::max<uint64_t>(one.requests, 1));
-    lines.push_back(line(one.name, one.calls, format_bytes(one.inter_node_bytes), sizes,
-                         format_seconds(one.seconds_in_mpi),
-                         one.requests == 0 ? "-" : format_seconds(gap)));
+    table.push_back(
+        {one.name, std::to_string(one.calls), format_bytes(one.inter_node_bytes), sizes,
+         format_seconds(to_seconds(one.in_mpi)),
+         one.requests == 0 ? "-" : format_seconds(mean_seconds(one.post_to_wait, one.requests))});
   }
+  std::vector<std::string> lines = align_columns(table, "<>>>>>");
+  for (const std::string& part : uncounted_traffic(summary))
+    lines.push_back("not counted: the bytes of " + part);
   return lines;
+}
+
+std::vector<std::string> describe_routes(const Summary& summary,
+                                         const std::vector<uint64_t>& counts) {
+  using policy::Counters;
+  Table table;
+  for (const Traits& traits : all_traits()) {
+    for (const Form form : {Form::non_blocking, Form::blocking, Form::persistent}) {
+      const uint64_t* row = &counts[Counters::row_of(traits.kind, form)];
+      for (size_t column = 0; column < kRoutes; ++column) {
+        if (row[column] == 0) continue;
+        const auto route = static_cast<Route>(column);
+        const bool on_dpu = route == Route::dpu;
+        std::string note = on_dpu ? format_bytes(row[Counters::kBytes]) : reason_for(route);
+        if (on_dpu && row[Counters::kCopied] != 0)
+          note += sformat(", {} packed or staged", row[Counters::kCopied]);
+        const std::string names = functions_behind(summary, traits.kind, form);
+        if (traits.kind == Kind::recv && sends_and_receives(names)) note += ", received";
+        table.push_back({names, on_dpu ? "DPU" : "host", std::to_string(row[column]), note});
+      }
+    }
+  }
+  return align_columns(table, "<<><");
 }
 
 std::vector<std::string> describe_lessons(const Summary& summary) {
@@ -132,55 +237,47 @@ std::vector<std::string> describe_lessons(const Summary& summary) {
   return lines;
 }
 
-std::string verdict_of(const Summary& summary) {
-  const double least = kLeastShareWorthGaining * summary.seconds;
-  const bool gains_as_set = summary.seconds_to_gain_as_set > least;
-  const bool gains_below = summary.seconds_to_gain_below_min_size > least;
-  if (!gains_as_set && !gains_below)
-    return sformat("no gain from offload: {}.", why_no_gain(summary));
-
-  const std::string lower = "--dpu-offload=min-size=4K";
-  std::string items = gains_as_set ? "--dpu-offload" : lower;
-  if (gains_as_set && gains_below) items += ", and then " + lower;
-  return sformat("offload could save at most {} of this run's {} ({:.0f}%). Try {}.",
-                 format_seconds(summary.seconds_to_gain), format_seconds(summary.seconds),
-                 percent(summary.seconds_to_gain, summary.seconds), items);
+std::vector<std::string> describe_sites(const Summary& summary) {
+  if (summary.sites.empty()) return {};
+  std::vector<std::string> lines{"the call sites that lose most, summed over the ranks:"};
+  for (const NamedSite& site : summary.sites) {
+    const CallSite& calls = site.calls;
+    const std::string window = format_seconds(mean_seconds(calls.window, calls.samples));
+    lines.push_back(
+        sformat("  {}{} {} loses {}, with {}", calls.function,
+                calls.posted_by == calls.function ? "" : " for " + calls.posted_by,
+                describe_place(site), format_seconds(to_seconds(calls.lost)),
+                calls.step == CallSite::Step::waits ? "a window of " + window : "no window"));
+    lines.push_back("    " + change_for(calls));
+  }
+  return lines;
 }
 
 std::string to_json(const Summary& summary) {
-  using Json = nlohmann::ordered_json;
-  Json functions = Json::array();
-  for (const FunctionSummary& one : summary.functions) {
-    functions.push_back({{"function", one.name},
-                         {"calls", one.calls},
-                         {"inter_node_bytes", one.inter_node_bytes},
-                         {"smallest_bytes", one.smallest},
-                         {"largest_bytes", one.largest},
-                         {"seconds_in_mpi", one.seconds_in_mpi},
-                         {"requests", one.requests},
-                         {"seconds_from_post_to_wait", one.seconds_from_post_to_wait}});
-  }
-  Json lessons = Json::array();
-  for (const auto& [key, series] : summary.lessons) {
-    lessons.push_back({{"calls", name_of_series(key)},
-                       {"from_bytes", key.least_bytes},
-                       {"route", series.on_dpu() ? "dpu" : "host"},
-                       {"dpu_seconds", seconds_lost(series, true)},
-                       {"host_seconds", seconds_lost(series, false)},
-                       {"reason", why_its_route(series)}});
-  }
+  const Measurements& measured = summary.measured;
+  const auto prediction = [&](uint64_t gain) {
+    return summary.has_profile ? Json(to_seconds(gain)) : Json();
+  };
   Json whole{{"version", 1},
              {"advise", summary.is_advice},
+             {"complete", summary.is_complete},
              {"ranks", summary.ranks},
+             {"counted_ranks", measured.ranks},
              {"nodes", summary.nodes},
              {"seconds", summary.seconds},
-             {"inter_node_bytes", summary.inter_node_bytes()},
-             {"offloaded_bytes", summary.offloaded_bytes},
-             {"seconds_to_gain", summary.seconds_to_gain},
-             {"functions", functions},
-             {"learned", lessons}};
-  if (summary.is_advice) whole["verdict"] = verdict_of(summary);
-  return whole.dump(2) + "\n";
+             {"inter_node_bytes", measured.inter_node_bytes()},
+             {"offloaded_bytes", measured.offloaded_bytes},
+             {"not_counted", uncounted_traffic(summary)},
+             {"seconds_to_gain", to_seconds(measured.gains.overlap)},
+             {"functions", functions_as_json(summary)},
+             {"learned", lessons_as_json(summary)},
+             {"call_sites", sites_as_json(summary)}};
+  if (summary.is_advice) {
+    whole["predicted_seconds_to_gain"] = prediction(measured.gains.predicted);
+    whole["predicted_seconds_to_gain_blocking"] = prediction(measured.gains.predicted_blocking);
+    whole["verdict"] = verdict_of(summary);
+  }
+  return whole.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 
 }  // namespace dpuo::mpi

@@ -10,16 +10,18 @@ thread_local int depth = 0;
 
 }  // namespace
 
-TimedCall::TimedCall() : is_outermost_(depth++ == 0) {
+TimedCall::TimedCall(size_t function) : is_outermost_(depth++ == 0) {
   if (!is_outermost_) return;
   current = this;
   span.begin = now_ns();
   Stopwatch::enter(span.begin);
+  if (observer != nullptr) observer->enter(function, span.begin);
 }
 
 TimedCall::~TimedCall() {
   if (--depth != 0) return;
   current = nullptr;
+  if (observer != nullptr) observer->leave();
   Stopwatch::discard_call();
 }
 
@@ -32,7 +34,9 @@ bool TimedCall::end() {
   if (!is_outermost_) return false;
   span.end = now_ns();
   stopwatch.leave(span.end);
-  return observer != nullptr;
+  if (observer == nullptr) return false;
+  observer->leave();
+  return true;
 }
 
 }  // namespace dpuo::mpi

@@ -12,7 +12,7 @@ inline Observer* observer = nullptr;
 // and those do not count.
 class TimedCall {
  public:
-  TimedCall();
+  explicit TimedCall(size_t function);
   ~TimedCall();
   TimedCall(const TimedCall&) = delete;
   TimedCall& operator=(const TimedCall&) = delete;

@@ -27,6 +27,7 @@ class DpuOffload(CMakePackage):  # type: ignore[misc]
     depends_on("tomlplusplus@3:")
     depends_on("ucx@1.12:")
     depends_on("nlohmann-json@3.9:", type="build", when="+host")
+    depends_on("elfutils", when="+host")
     depends_on("pmix", when="+host")
     # Declare the cluster's own as an external: Slurm loads only a plugin built for its release.
     depends_on("slurm@22-05:", when="+host")

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "client/mpi/report/summary.hpp"
+
+// What we conclude from the measurements, in plain words.
+namespace dpuo::mpi {
+
+// Whether offload would help.
+std::string verdict_of(const Summary& summary);
+
+// What would make a call site lose less.
+std::string change_for(const CallSite& site);
+
+}  // namespace dpuo::mpi
