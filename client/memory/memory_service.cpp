@@ -14,6 +14,8 @@
 #include "common/sys/crypto.hpp"
 #include "common/sys/fd.hpp"
 #include "common/sys/last_words.hpp"
+#include "common/sys/log.hpp"
+#include "common/ucx/complaints.hpp"
 #include "common/ucx/memory_events.hpp"
 #include "common/wire/message.hpp"
 
@@ -205,7 +207,10 @@ void MemoryService::serve() noexcept {
   try {
     const int fd = worker_->fd();
     for (;;) {
+      // UCX blames the network for a daemon that has died, whose socket tells the real cause.
+      const ucx::Complaints complaints;
       const bool idle = !worker_->progress() && worker_->arm();
+      if (complaints.any()) log_debug("memory", "{}", complaints.appended_to("UCX says"));
       // After arm(), which swallows stop()'s signal.
       if (stopping_) return;
       if (idle) wait_for(fd, POLLIN, Deadline::never());

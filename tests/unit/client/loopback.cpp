@@ -9,6 +9,7 @@
 #include <barrier>
 #include <csignal>
 #include <cstring>
+#include <mutex>
 #include <thread>
 
 #include "common/sys/deadline.hpp"
@@ -91,11 +92,12 @@ Loopback::Loopback() : folder_(testing::TempDir() + "dpuo-XXXXXX") {
   setenv("DPU_OFFLOAD_SERVER_PORT", "0", 1);
   setenv("UCX_NET_DEVICES", "lo", 1);
   unsetenv("OFFLOAD_CONFIG_FILE_PATH");
-  ucs_log_push_handler(fail_on_warning);
+  // Never popped: that would take off the library's own handler, which lies above ours.
+  static std::once_flag once;
+  std::call_once(once, ucs_log_push_handler, fail_on_warning);
 }
 
 Loopback::~Loopback() {
-  ucs_log_pop_handler();
   for (const Daemon& daemon : daemons_) {
     if (daemon.pid == 0) continue;
     // In this order: a late SIGCONT would cancel the stop that the leak check at exit waits for.
