@@ -146,8 +146,13 @@ bool needs_copy_in_place(const Call& call, const Rules& rules) {
 
 // Whether no rank can leave it before all have entered it.
 bool synchronises(const Call& call, uint64_t largest) {
-  return call.form == Form::blocking && largest != 0 && call.traits().sizes == Sizes::equal &&
-         !call.traits().rooted;
+  if (call.form != Form::blocking || largest == 0) return false;
+  if (call.kind != Kind::allgatherv)
+    return call.traits().sizes == Sizes::equal && !call.traits().rooted;
+  for (int block = 0; block < call.recv.blocks; ++block) {
+    if (call.recv.count_of(block) == 0) return false;
+  }
+  return true;
 }
 
 Route route_by_rules(const Call& call, Communicator& comm, uint64_t largest, bool is_large) {
