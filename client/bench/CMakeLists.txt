@@ -14,7 +14,7 @@ install(TARGETS dpu-offload-bench COMPONENT client)
 
 foreach(mpi IN LISTS DPUO_MPIS)
   add_executable(bench.${mpi} calls.cpp collective.cpp fft.cpp messages.cpp mpi_main.cpp overlap.cpp
-    pending.cpp series.cpp timing.cpp)
+    pending.cpp series.cpp timing.cpp uneven.cpp)
   target_link_libraries(bench.${mpi} PRIVATE dpuo_bench_settings dpuo_${mpi} PkgConfig::DPUO_FFTW ${CMAKE_DL_LIBS})
   set_target_properties(bench.${mpi} PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/dpu-offload")

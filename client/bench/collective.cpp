@@ -89,6 +89,15 @@ void Collective::wait(Mode mode) {
   if (kind_ == Kind::exchange) DPUO_MPI(mode, MPI_Wait)(&send_request_, MPI_STATUS_IGNORE);
 }
 
+void Collective::run_blocking() {
+  if (kind_ == Kind::bcast) {
+    MPI_Bcast(rank_ == 0 ? send_.data() : recv_.data(), count_, MPI_FLOAT, 0, comm_);
+  } else {
+    MPI_Allgatherv(send_.data(), count_, MPI_FLOAT, recv_.data(), counts_.data(), offsets_.data(),
+                   MPI_FLOAT, comm_);
+  }
+}
+
 float Collective::expected(size_t index) const {
   const size_t own_block = static_cast<size_t>(rank_) * count_;
   switch (kind_) {
@@ -112,8 +121,12 @@ float Collective::expected(size_t index) const {
   return sum;
 }
 
-void Collective::check(Mode mode) {
+void Collective::clear() {
   std::fill(recv_.begin(), recv_.end(), 0.0F);
+}
+
+void Collective::check(Mode mode) {
+  clear();
   post(mode);
   wait(mode);
   verify(mode);

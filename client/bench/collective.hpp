@@ -16,6 +16,10 @@ class Collective {
   void post(Mode mode);
   void wait(Mode mode);
 
+  // Only for an allgatherv or a bcast.
+  void run_blocking();
+
+  void clear();
   // Runs it on cleared buffers, and throws unless every element is right.
   void check(Mode mode);
   // The same for what the last run has left.

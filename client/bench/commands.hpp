@@ -7,6 +7,7 @@ namespace dpuo::bench {
 
 void overlap(const Settings& settings);
 void series(const Settings& settings);
+void uneven(const Settings& settings);
 void pending(const Settings& settings);
 void fft(const Settings& settings);
 void calls(const Settings& settings);

@@ -38,6 +38,7 @@ int main(int argc, char** argv) {
     if (settings.threads_cpu >= 0) move_other_threads(settings.threads_cpu);
     if (settings.command == "overlap") overlap(settings);
     if (settings.command == "series") series(settings);
+    if (settings.command == "uneven") uneven(settings);
     if (settings.command == "pending") pending(settings);
     if (settings.command == "fft") fft(settings);
     if (settings.command == "calls") calls(settings);

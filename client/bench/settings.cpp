@@ -63,6 +63,19 @@ Settings parse_settings(int argc, char** argv) {
   series->add_option("--work-from", settings.work_from, "Calls before the first that computes")
       ->check(CLI::Range(0, 1'000'000));
 
+  CLI::App* uneven = add_command("uneven", "Time a blocking collective among ranks of uneven load");
+  uneven->add_option("--op", settings.blocking_operation, "The collective")
+      ->check(CLI::IsMember({"allgatherv", "bcast"}));
+  uneven->add_option("--size", settings.block_bytes, "Bytes in one rank's block, as 128K")
+      ->transform(CLI::AsSizeValue(false))
+      ->check(CLI::Range(4, 1 << 30));
+  uneven->add_option("--calls", settings.calls, "Steps in the run")
+      ->check(CLI::Range(1, 1'000'000));
+  uneven
+      ->add_option("--load", settings.load_us,
+                   "Mean microseconds of work in a step; a rank draws from 0 to twice that")
+      ->check(CLI::Range(0, 10'000'000));
+
   CLI::App* pending =
       add_command("pending", "Time the CPU of small calls beside many large requests");
   pending->add_option("--counts", settings.counts, "Large requests, as 1000,10000")

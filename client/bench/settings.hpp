@@ -37,6 +37,11 @@ struct Settings {
   std::vector<int> work{0};
   int work_from = 0;
 
+  // uneven, with the calls above
+  std::string blocking_operation = "allgatherv";
+  uint64_t block_bytes = 128 << 10;
+  int load_us = 10'000;
+
   // pending
   std::vector<int> counts{1000, 10'000};
   std::vector<std::string> states = kBacklogStates;

@@ -97,6 +97,10 @@ setup_file() { cluster_up --nodes 2; }
     run user srun "$PMI" -N2 --dpu-offload=when=always dpu-offload-bench fft --points 32 --fields 4 --repeats 1
     assert_output 'The result was right\.$'
     assert_exchanged 8 2 128
+
+    run user srun "$PMI" -N2 -n4 --dpu-offload=blocking=on,when=always dpu-offload-bench uneven --calls 3
+    assert_output '^allgatherv of 131072 bytes, 4 ranks: .* The data was right\.$'
+    assert_operations $((4 * 4)) 128
   }
   for_each_mpi check
 }
