@@ -1,7 +1,7 @@
 # Schedules and their executor, which need no network.
 add_library(dpuo_engine STATIC
   engine/executor.cpp engine/layout.cpp engine/mailbox.cpp
-  engine/running_operation.cpp memory/pool.cpp
+  engine/running_operation.cpp engine/spare.cpp memory/pool.cpp
   algorithms/algorithms.cpp algorithms/allgather.cpp algorithms/allreduce.cpp algorithms/bcast.cpp
   algorithms/pairs.cpp algorithms/reduce.cpp algorithms/reduce_scatter.cpp algorithms/steps.cpp
   algorithms/tree.cpp)

@@ -11,6 +11,7 @@ struct Group {
   std::vector<uint32_t> members;  // world ranks
   uint32_t rank = 0;
   uint64_t id = 0;
+  uint64_t tag = 0;
   bool defined = false;  // the daemon knows it
 };
 

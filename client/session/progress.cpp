@@ -13,6 +13,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto kCheckInterval = 250ms;  // of the daemon's health
+constexpr size_t kMaxOverdue = 1024;
 
 // The precise clock would take a quarter of each turn of a polling rank.
 Clock::time_point coarse_now() {
@@ -87,6 +88,9 @@ void Session::handle(const Frame& frame) {
   if (frame.type == RankCounters::kType) {
     counters_ = frame.as<RankCounters>();
     ++answers_;
+  } else if (frame.type == Overdue::kType) {
+    if (overdue_.size() == kMaxOverdue) overdue_.pop_front();
+    overdue_.push_back(frame.as<Overdue>());
   } else if (frame.type == Standing::kType) {
     const auto standing = frame.as<Standing>();
     const auto found = pending_.find(standing.ticket);
@@ -196,6 +200,11 @@ RankCounters Session::counters() {
   wait_until(lock, Deadline::never(), false, [&] { return answers_ >= question; });
   throw_if_failed();
   return counters_;
+}
+
+std::deque<Overdue> Session::take_overdue() {
+  const Lock lock(mutex_);
+  return std::exchange(overdue_, {});
 }
 
 void Session::withdraw_messages() {

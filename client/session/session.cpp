@@ -62,7 +62,7 @@ Group Session::make_group(std::vector<uint32_t> members, std::optional<uint64_t>
       static_cast<uint32_t>(std::find(members.begin(), members.end(), rank_) - members.begin());
   // A tag is mixed once more, so none gives the world's id.
   const uint64_t id = std::accumulate(members.begin(), members.end(), tag ? mix(1, *tag) : 0, mix);
-  return {std::move(members), rank, id};
+  return {.members = std::move(members), .rank = rank, .id = id, .tag = tag.value_or(0)};
 }
 
 void Session::forget_group(const Group& group) {
@@ -109,7 +109,7 @@ std::unique_ptr<Prepared> Session::prepare(Group* group, Description description
   const Lock lock(mutex_);
   if (failed_) return prepared;  // start() tells
   if (group != nullptr && !std::exchange(group->defined, true)) {
-    connection_.queue(DefineGroup{group->id, group->members});
+    connection_.queue(DefineGroup{group->id, group->members, group->tag});
   }
   if (starts == Starts::many) {
     if (prepared_count_ >= kMaxPreparedPerRank) {

@@ -69,6 +69,8 @@ class Session {
   RequestPtr notify(std::span<const uint32_t> destinations, uint32_t type, std::string_view data);
   void set_handler(uint32_t type, Notifier::Handler handler);
   RankCounters counters();
+  // The latest reminders that progress() has taken in.
+  std::deque<Overdue> take_overdue();
 
   // Takes in what has come, and runs handlers.
   void progress();
@@ -132,6 +134,7 @@ class Session {
   size_t prepared_count_ = 0;  // that the daemon keeps
   uint64_t last_number_ = 0;   // of a handle or a ticket
   RankCounters counters_;
+  std::deque<Overdue> overdue_;
   uint64_t questions_ = 0;  // for counters
   uint64_t answers_ = 0;
   std::optional<Error> failure_;

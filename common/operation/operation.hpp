@@ -25,7 +25,10 @@ struct Operation {
   ReduceOp op = ReduceOp::sum;
   bool in_place = false;
   bool moves_own_block = true;  // false if the rank's block to itself is in place, or copied by it
-  void fields(auto& io) { io(kind, send, recv, root, type, op, in_place, moves_own_block); }
+  bool is_eager = false;        // a send that may end before its receive is posted
+  void fields(auto& io) {
+    io(kind, send, recv, root, type, op, in_place, moves_own_block, is_eager);
+  }
 
   [[nodiscard]] const Traits& traits() const { return traits_of(kind); }
   // Of one block, in a kind with Sizes::equal.

@@ -140,7 +140,8 @@ struct DefineGroup {
   static constexpr uint16_t kType = 420;
   uint64_t group = 0;
   std::vector<uint32_t> members;  // world ranks
-  void fields(auto& io) { io(group, members); }
+  uint64_t tag = 0;
+  void fields(auto& io) { io(group, members, tag); }
 };
 
 struct ForgetGroup {
@@ -203,6 +204,15 @@ struct Inquiry {
   Kind kind = Kind::send;
   bool withdraw = false;
   void fields(auto& io) { io(ticket, id, kind, withdraw); }
+};
+
+// For a rank that has not posted a collective which the node's other ranks have long completed. It
+// may only be late, or it may have given that call to the host MPI.
+struct Overdue {
+  static constexpr uint16_t kType = 429;
+  uint64_t group_tag = 0;
+  uint64_t sequence = 0;
+  void fields(auto& io) { io(group_tag, sequence); }
 };
 
 struct Standing {
@@ -286,7 +296,9 @@ struct Grant {
   static constexpr uint16_t kType = 441;
   StreamId stream;
   uint64_t chunks = 0;
-  void fields(auto& io) { io(stream, chunks); }
+  // The rank that wants them has yet to post. An ordinary grant follows once it has.
+  bool is_early = false;
+  void fields(auto& io) { io(stream, chunks, is_early); }
 };
 
 // A small chunk, which travels with whatever else is ready for the peer.

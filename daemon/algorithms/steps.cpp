@@ -1,5 +1,7 @@
 #include "daemon/algorithms/steps.hpp"
 
+#include <algorithm>
+
 #include "common/sys/error.hpp"
 
 namespace dpuo::daemon::algorithms {
@@ -53,15 +55,31 @@ void send_to_nodes(Schedule& schedule, Place from, uint64_t bytes,
   }
 }
 
-void hold_keeper(Schedule& schedule) {
-  const uint32_t keeper = schedule.posted().front();
-  if (schedule.posted().size() == 1) schedule.hold(keeper);
-  if (schedule.all_posted()) schedule.release(keeper);
+Hops hops_of_node(const Layout& layout, uint32_t origin, const Hops& of_dpu) {
+  const std::vector<uint32_t>& beside_origin = layout.nodes_on[layout.dpu_of[origin]];
+  const auto place =
+      static_cast<size_t>(std::ranges::find(beside_origin, origin) - beside_origin.begin());
+  const auto entry_of = [&](uint32_t dpu) {
+    return layout.nodes_on[dpu][place % layout.nodes_on[dpu].size()];
+  };
+  const uint32_t own_dpu = layout.dpu_of[layout.self];
+  if (entry_of(own_dpu) != layout.self) return {entry_of(own_dpu)};
+  Hops hops;
+  if (of_dpu.from) hops.from = entry_of(*of_dpu.from);
+  for (const uint32_t dpu : of_dpu.to) hops.to.push_back(entry_of(dpu));
+  for (const uint32_t node : layout.nodes_on[own_dpu]) {
+    if (node != layout.self) hops.to.push_back(node);
+  }
+  return hops;
 }
 
-void share_block(Schedule& schedule, FlowId flow, Place kept, Place wanted) {
-  const uint64_t missed = schedule.join(flow, wanted);
-  if (missed > 0) schedule.add({.bytes = missed, .gets = {kept}, .puts = {wanted}, .after = flow});
+void share_block(Schedule& schedule, uint64_t tag, uint64_t bytes, Place kept, Place wanted) {
+  Flow copy{.bytes = bytes, .gets = {kept}, .puts = {wanted}};
+  if (const auto arrival = schedule.arrivals.find(tag); arrival != schedule.arrivals.end()) {
+    copy.after = arrival->second;
+    copy.bytes = schedule.join(arrival->second, wanted);
+  }
+  if (copy.bytes > 0) schedule.add(std::move(copy));
 }
 
 void when_all_posted(Schedule& schedule, uint32_t rank,

@@ -24,13 +24,20 @@ void send_to_nodes(Schedule& schedule, Place from, uint64_t bytes,
                    const std::vector<uint32_t>& nodes, uint64_t tag,
                    std::optional<FlowId> after = std::nullopt);
 
-// Data for all local ranks crosses the network once. It goes to the keeper, which is the first rank
-// to post, and to every other rank from the moment that it posts. A late one copies what it has
-// missed from the keeper, which therefore completes only after all have posted. Call this after
-// the post's share_block() calls.
-void hold_keeper(Schedule& schedule);
-// For a rank other than the keeper: also wants the bytes of `flow`, which the keeper has at `kept`.
-void share_block(Schedule& schedule, FlowId flow, Place kept, Place wanted);
+// Where data that all ranks want comes from, and where it goes on to.
+struct Hops {
+  std::optional<uint32_t> from;
+  std::vector<uint32_t> to;
+};
+
+// This node's hops for data from the node `origin`, given those of its DPU among the DPUs. One node
+// takes the data in for its whole DPU, and different origins use different ones.
+Hops hops_of_node(const Layout& layout, uint32_t origin, const Hops& of_dpu);
+
+// Data that several local ranks want is read or received once, by the flow Schedule::arrivals[tag].
+// A rank that posts later joins that flow, and copies what it has missed from `kept`. Without such
+// a flow it copies all.
+void share_block(Schedule& schedule, uint64_t tag, uint64_t bytes, Place kept, Place wanted);
 
 // Holds each rank until the last has posted, then calls `build`.
 void when_all_posted(Schedule& schedule, uint32_t rank, void (*build)(Schedule&, const Operation&));

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/sys/error.hpp"
+#include "daemon/engine/spare.hpp"
 
 namespace dpuo::daemon {
 namespace {
@@ -16,6 +17,12 @@ constexpr size_t kLocalWindow = 2;
 constexpr size_t kGrantBatch = 6;
 // For a smaller chunk, a rendezvous costs more than staging does.
 constexpr size_t kMinUnstagedChunkBytes = 32 << 10;
+
+// A rank that is only a moment behind is better waited for: its data can then skip the staging, and
+// over TCP the grant for its own data would queue behind what comes early.
+std::chrono::nanoseconds grace_for(uint64_t bytes) {
+  return std::chrono::nanoseconds(200'000 + std::min<uint64_t>(bytes, 2'000'000));
+}
 
 bool is_copy(const RunningFlow& flow) {
   return !flow.send && flow.receives.empty();
@@ -69,6 +76,11 @@ void skip_staging(Chunk& chunk) {
 
 }  // namespace
 
+Executor::Executor(Pool& pool, Network& network)
+    : pool_(pool),
+      network_(network),
+      make_spare_([this](uint64_t bytes) { return make_spare(pool_, *this, bytes); }) {}
+
 Executor::~Executor() {
   for (const auto& [id, operation] : operations_) {
     for (const auto& [number, flow] : operation.flows()) {
@@ -82,7 +94,7 @@ Executor::~Executor() {
 
 void Executor::post(const OperationId& id, std::shared_ptr<const Layout> layout, uint32_t rank,
                     Post post, const AddFlows& add_flows) {
-  RunningOperation& operation = operations_.try_emplace(id, id).first->second;
+  RunningOperation& operation = open(id);
   operation.post(std::move(layout), rank, std::move(post), add_flows);
   settle(operation);
 }
@@ -110,9 +122,35 @@ void Executor::settle(RunningOperation& operation) {
 }
 
 void Executor::take_offer(uint32_t service, const Offer& offer) {
-  const OperationId& id = offer.stream.operation;
-  RunningOperation& operation = operations_.try_emplace(id, id).first->second;
-  if (RunningFlow* flow = operation.take_offer(service, offer)) update(*flow);
+  if (RunningFlow* flow = open(offer.stream.operation).take_offer(service, offer)) {
+    return update(*flow);
+  }
+  unwanted_.emplace(Clock::now() + grace_for(offer.bytes), std::pair(service, offer.stream));
+}
+
+void Executor::take_in_early(Clock::time_point now) {
+  const auto not_due = unwanted_.upper_bound(now);
+  for (auto entry = unwanted_.begin(); entry != not_due; entry = unwanted_.erase(entry)) {
+    grant_early(entry->second.first, entry->second.second);
+  }
+}
+
+// A late rank then finds its data on its own DPU, and an eager send need not wait for it.
+// Only whole streams are taken, so a send with a grant is sure to end.
+void Executor::grant_early(uint32_t service, const StreamId& stream) {
+  const auto found = operations_.find(stream.operation);
+  if (found == operations_.end()) return;
+  RunningOperation::Inbound* inbound = found->second.inbound({service, stream.tag});
+  if (inbound == nullptr || inbound->flow != nullptr || !inbound->early.empty()) return;
+  const uint64_t chunk_bytes = chunk_bytes_for(inbound->bytes);
+  if (inbound->offered != (inbound->bytes + chunk_bytes - 1) / chunk_bytes) return;
+  for (Pool::SetAside& buffer : pool_.set_aside(inbound->offered)) {
+    const uint64_t before = inbound->early.size() * chunk_bytes;
+    Chunk chunk{.bytes = std::min(chunk_bytes, inbound->bytes - before), .transfers = 1};
+    inbound->early.push_back({std::move(chunk), std::move(buffer)});
+  }
+  if (inbound->early.empty()) return;
+  network_.grant(service, {stream, inbound->offered, /*is_early=*/true});
 }
 
 void Executor::take_grant(uint32_t service, const Grant& grant) {
@@ -122,21 +160,31 @@ void Executor::take_grant(uint32_t service, const Grant& grant) {
   RunningFlow* flow = found->second.outbound({service, grant.stream.tag});
   if (flow == nullptr) return;
   flow->granted = std::max(flow->granted, grant.chunks);
-  update(*flow);
+  flow->is_claimed |= !grant.is_early;
+  end_if_done(*flow);
 }
 
 Executor::Landing Executor::land(uint32_t service, const StreamId& stream, uint64_t index,
                                  size_t bytes) {
-  const RunningOperation::Inbound& inbound = known(stream.operation).inbound({service, stream.tag});
-  for (Chunk& chunk : inbound.flow->chunks) {
-    if (chunk.index != index || chunk.bytes != bytes || chunk.received[inbound.source]) continue;
-    chunk.received[inbound.source] = true;
-    return {{chunk.buffers[inbound.flow->get_buffers() + inbound.source], bytes}, chunk};
+  RunningOperation::Inbound* inbound = known(stream.operation).inbound({service, stream.tag});
+  if (inbound == nullptr) fail(Errc::protocol, "a peer sent a chunk of an unknown stream");
+  if (index < inbound->early.size() && inbound->early[index].buffer) {
+    EarlyChunk& early = inbound->early[index];
+    if (early.chunk.bytes == bytes && !std::exchange(early.chunk.received[0], true)) {
+      return {{early.buffer.get(), bytes}, early.chunk};
+    }
+  } else if (inbound->flow != nullptr) {
+    for (Chunk& chunk : inbound->flow->chunks) {
+      if (chunk.index != index || chunk.bytes != bytes || chunk.received[inbound->source]) continue;
+      chunk.received[inbound->source] = true;
+      return {{chunk.buffers[inbound->flow->get_buffers() + inbound->source], bytes}, chunk};
+    }
   }
   fail(Errc::protocol, "a peer sent a chunk that was not granted");
 }
 
 std::optional<ucx::HostRange> Executor::land_unstaged(Chunk& chunk) {
+  if (chunk.flow == nullptr) return {};
   const RunningFlow& flow = *chunk.flow;
   if (flow.buffers_per_chunk() != 1 || flow.puts.size() != 1 || flow.send) return {};
   const auto range = borrow(chunk, flow.puts.front(), /*to_write=*/true);
@@ -158,7 +206,9 @@ bool Executor::send_unstaged(Chunk& chunk) {
 }
 
 void Executor::finished(Chunk& chunk) {
-  if (--chunk.transfers == 0) ready_.push_back(&chunk);
+  if (--chunk.transfers > 0) return;
+  if (chunk.flow != nullptr) return ready_.push_back(&chunk);
+  if (chunk.heir != nullptr && --chunk.heir->transfers == 0) ready_.push_back(chunk.heir);
 }
 
 bool Executor::run() {
@@ -172,6 +222,16 @@ bool Executor::run() {
   return (waiting_count_ > 0 && start_chunks()) || worked;
 }
 
+std::vector<std::pair<uint32_t, Overdue>> Executor::find_overdue() {
+  std::vector<std::pair<uint32_t, Overdue>> overdue;
+  for (auto& [id, operation] : operations_) {
+    for (const uint32_t rank : operation.overdue_ranks()) {
+      overdue.emplace_back(rank, Overdue{operation.layout().tag, id.sequence});
+    }
+  }
+  return overdue;
+}
+
 bool Executor::expects(uint32_t service) const {
   if (!needs(service)) return false;
   for (const auto& [id, operation] : operations_) {
@@ -180,6 +240,10 @@ bool Executor::expects(uint32_t service) const {
     }
   }
   return false;
+}
+
+RunningOperation& Executor::open(const OperationId& id) {
+  return operations_.try_emplace(id, id, make_spare_).first->second;
 }
 
 RunningOperation& Executor::known(const OperationId& id) {
@@ -255,7 +319,23 @@ void Executor::start_chunk(RunningFlow& flow) {
 
   chunk.transfers = static_cast<uint32_t>(flow.buffers_per_chunk());
   if (send_unstaged(chunk)) return;
+  take_over_early(chunk);
   while (chunk.gets_started < flow.get_buffers()) start_get(chunk);
+}
+
+// The chunk trades its fresh buffers for those that were set aside for it, filled or not.
+void Executor::take_over_early(Chunk& chunk) {
+  const RunningFlow& flow = *chunk.flow;
+  for (size_t source = 0; source < flow.receives.size(); ++source) {
+    auto& all = flow.operation.inbound(flow.operation.key_of(flow.receives[source]))->early;
+    if (all.empty()) continue;
+    EarlyChunk& early = all[chunk.index];
+    char*& own = chunk.buffers[flow.get_buffers() + source];
+    Pool::GiveBack{&pool_}(std::exchange(own, early.buffer.release()));
+    chunk.received[source] = early.chunk.received[0];
+    early.chunk.heir = &chunk;
+    if (early.chunk.transfers == 0) finished(chunk);
+  }
 }
 
 void Executor::start_get(Chunk& chunk) {
@@ -318,8 +398,11 @@ void Executor::retire(Chunk& chunk) {
     ++flow.done;
   }
   for (RunningFlow* follower : flow.followers) update(*follower);
-  if (flow.done < flow.chunk_count()) return update(flow);
+  end_if_done(flow);
+}
 
+void Executor::end_if_done(RunningFlow& flow) {
+  if (flow.done < flow.chunk_count() || !flow.is_claimed) return update(flow);
   count_streams(flow, -1);
   RunningOperation& operation = flow.operation;
   operation.flow_done(flow);

@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "common/sys/deadline.hpp"
 #include "daemon/engine/running_operation.hpp"
 #include "daemon/memory/pool.hpp"
 
@@ -16,7 +17,7 @@ class Executor {
     Chunk& chunk;
   };
 
-  Executor(Pool& pool, Network& network) : pool_(pool), network_(network) {}
+  Executor(Pool& pool, Network& network);
   ~Executor();
   Executor(const Executor&) = delete;
   Executor& operator=(const Executor&) = delete;
@@ -41,6 +42,11 @@ class Executor {
   bool run();
   bool start_copy();
   [[nodiscard]] bool can_start_copy() const;
+  // Lets streams come whose ranks are late. Call it again by next_early().
+  void take_in_early(Clock::time_point now);
+  [[nodiscard]] Clock::time_point next_early() const {
+    return unwanted_.empty() ? Clock::time_point::max() : unwanted_.begin()->first;
+  }
 
   // Whether a flow that involves the service is unfinished.
   [[nodiscard]] bool needs(uint32_t service) const { return flows_with_.contains(service); }
@@ -48,24 +54,33 @@ class Executor {
   [[nodiscard]] bool expects(uint32_t service) const;
   [[nodiscard]] bool uses_network() const { return !flows_with_.empty(); }
   [[nodiscard]] bool idle() const { return operations_.empty(); }
+  // Call it at each tick. Gives what to tell local ranks, by their world ranks.
+  std::vector<std::pair<uint32_t, Overdue>> find_overdue();
 
  private:
+  RunningOperation& open(const OperationId& id);
   RunningOperation& known(const OperationId& id);
   void settle(RunningOperation& operation);
   void update(RunningFlow& flow);
+  void grant_early(uint32_t service, const StreamId& stream);
   bool start_chunks();
   void take_turn(RunningFlow& flow);
   void start_chunk(RunningFlow& flow);
+  void take_over_early(Chunk& chunk);
   bool send_unstaged(Chunk& chunk);
   void start_get(Chunk& chunk);
   void advance(Chunk& chunk);
   void deliver(Chunk& chunk);
   void retire(Chunk& chunk);
+  void end_if_done(RunningFlow& flow);
   void count_streams(const RunningFlow& flow, int change);
 
   Pool& pool_;
   Network& network_;
+  RunningOperation::MakeSpare make_spare_;
   std::map<OperationId, RunningOperation> operations_;
+  // Streams that were offered before their ranks posted, with their services, by when that is late.
+  std::multimap<Clock::time_point, std::pair<uint32_t, StreamId>> unwanted_;
   std::array<std::deque<RunningFlow*>, kMaxLevel + 1> waiting_;  // for buffers, by level
   size_t waiting_count_ = 0;
   std::deque<RunningFlow*> copies_;  // the same, for flows that stay on this node

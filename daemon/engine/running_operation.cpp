@@ -4,10 +4,12 @@
 #include <utility>
 
 #include "common/sys/error.hpp"
-#include "daemon/memory/pool.hpp"
 
 namespace dpuo::daemon {
 namespace {
+
+constexpr uint32_t kSpare = UINT32_MAX;  // in place of a rank
+constexpr uint64_t kTicksUntilOverdue = 8;
 
 void check_blocks(const Post& post) {
   if (post.call->send.span() > post.buffers->size(Side::send) ||
@@ -22,13 +24,12 @@ void match_bytes(uint64_t sent, uint64_t expected) {
        expected);
 }
 
-// Short flows get smaller chunks to fill the pipeline. Both ends of a stream work this out alike.
+}  // namespace
+
 uint64_t chunk_bytes_for(uint64_t flow_bytes) {
   if (flow_bytes <= kBufferBytes) return kBufferBytes / 4;
   return flow_bytes <= 4 * kBufferBytes ? kBufferBytes / 2 : kBufferBytes;
 }
-
-}  // namespace
 
 RunningFlow::RunningFlow(Flow plan, RunningOperation& owner, FlowId own_id)
     : Flow(std::move(plan)),
@@ -48,7 +49,7 @@ bool RunningFlow::expects(uint32_t service) const {
   const auto is_with = [&](const Stream& stream) {
     return operation.key_of(stream).first == service;
   };
-  if (send && is_with(*send) && granted < chunk_count()) return true;
+  if (send && is_with(*send) && (granted < chunk_count() || !is_claimed)) return true;
   for (size_t i = 0; i < receives.size(); ++i) {
     const auto missing = [i](const Chunk& chunk) { return !chunk.received[i]; };
     if (is_with(receives[i]) &&
@@ -138,7 +139,10 @@ FlowId RunningOperation::add(Flow flow) {
     added.leader = &flows_.at(*added.after);
     flows_.at(*added.after).followers.push_back(&added);
   }
-  if (added.send) outbound_[key_of(*added.send)] = &added;
+  if (added.send) {
+    outbound_[key_of(*added.send)] = &added;
+    added.is_claimed = call_of(posted_.front()).is_eager;
+  }
   for (uint32_t source = 0; source < added.receives.size(); ++source) {
     Inbound& stream = inbound_[key_of(added.receives[source])];
     if (stream.offered > 0) match_bytes(stream.bytes, added.bytes);
@@ -158,6 +162,14 @@ uint64_t RunningOperation::join(FlowId id, Place put) {
   return flow.delivered * flow.chunk_bytes;
 }
 
+std::optional<Place> RunningOperation::open_spare(uint64_t bytes) {
+  std::unique_ptr<RankBuffers> buffers = make_spare_(bytes);
+  if (!buffers) return std::nullopt;
+  const Operation whole{.recv = BlockList({{0, 0, bytes}})};
+  members_[kSpare] = {{std::make_shared<const Operation>(whole), std::move(buffers)}};
+  return Place{kSpare, Side::recv, 0};
+}
+
 void RunningOperation::hold(uint32_t rank) {
   Member& member = members_.at(rank);
   if (!member.post.buffers) fail(Errc::system, "an algorithm used a rank that has completed");
@@ -170,12 +182,13 @@ void RunningOperation::release(uint32_t rank) {
   if (--member.holds > 0) return;
   member.post.buffers->complete();
   member.post.buffers.reset();
-  ++completed_;
+  if (rank != kSpare) ++completed_;
 }
 
 RunningFlow* RunningOperation::take_offer(uint32_t service, const Offer& offer) {
   match_signature(offer.signature);
   Inbound& stream = inbound_[{service, offer.stream.tag}];
+  if (!stream.early.empty()) fail(Errc::protocol, "a peer offered a stream twice");
   stream.bytes = offer.bytes;
   stream.offered = offer.chunks;
   if (stream.flow != nullptr) {
@@ -185,12 +198,9 @@ RunningFlow* RunningOperation::take_offer(uint32_t service, const Offer& offer) 
   return stream.flow;
 }
 
-const RunningOperation::Inbound& RunningOperation::inbound(const StreamKey& key) const {
+RunningOperation::Inbound* RunningOperation::inbound(const StreamKey& key) {
   const auto found = inbound_.find(key);
-  if (found == inbound_.end() || found->second.flow == nullptr) {
-    fail(Errc::protocol, "a peer sent a chunk of an unknown stream");
-  }
-  return found->second;
+  return found == inbound_.end() ? nullptr : &found->second;
 }
 
 RunningFlow* RunningOperation::outbound(const StreamKey& key) const {
@@ -211,6 +221,18 @@ bool RunningOperation::finished() const {
   // A rank with nothing to exchange never posts a pairwise kind. If one posts later, it starts
   // afresh.
   return all_posted() || call_of(posted_.front()).traits().sizes == Sizes::pairwise;
+}
+
+std::vector<uint32_t> RunningOperation::overdue_ranks() {
+  std::vector<uint32_t> ranks;
+  if (!members_.contains(kSpare) || completed_ < posted_.size() ||
+      ++lonely_ticks_ % kTicksUntilOverdue != 0) {
+    return ranks;
+  }
+  for (const uint32_t rank : layout_->locals) {
+    if (!members_.contains(rank)) ranks.push_back(layout_->members[rank]);
+  }
+  return ranks;
 }
 
 }  // namespace dpuo::daemon

@@ -8,6 +8,7 @@
 #include "common/operation/reduce.hpp"
 #include "daemon/engine/schedule.hpp"
 #include "daemon/engine/transport.hpp"
+#include "daemon/memory/pool.hpp"
 
 // The executor's state: operations, their running flows, and those flows' chunks.
 namespace dpuo::daemon {
@@ -18,7 +19,7 @@ struct RunningFlow;
 struct Chunk {
   enum class Stage : uint8_t { gathering, delivering, done };
 
-  RunningFlow* flow = nullptr;
+  RunningFlow* flow = nullptr;  // none for that of an EarlyChunk
   uint64_t index = 0;
   size_t bytes = 0;
   // One or two for the gets, then one for each receive. Results build up in the first.
@@ -27,8 +28,18 @@ struct Chunk {
   uint32_t gets_started = 0;
   std::array<bool, kMaxReceives> received{};
   Stage stage = Stage::gathering;
-  std::string header;  // for the network, while it sends the chunk
+  std::string header;     // for the network, while it sends the chunk
+  Chunk* heir = nullptr;  // of an early one in mid-transfer: the flow's own, which has its buffer
 };
+
+// Room for a chunk that comes before the rank that wants it has posted.
+struct EarlyChunk {
+  Chunk chunk;
+  Pool::SetAside buffer;  // until the flow's own chunk takes it over
+};
+
+// Short flows get smaller chunks to fill the pipeline. Both ends of a stream work this out alike.
+uint64_t chunk_bytes_for(uint64_t flow_bytes);
 
 struct RunningFlow : Flow {
   RunningFlow(Flow plan, RunningOperation& owner, FlowId own_id);
@@ -49,6 +60,9 @@ struct RunningFlow : Flow {
   std::vector<uint64_t> put_from;  // the first chunk of each put
   std::list<Chunk> chunks;         // from `done` to `started`
   bool queued = false;             // for buffers
+  // Its receiver's rank has posted, or it need not know. A collective must: a rank that waits is
+  // the one that finds out if the ranks disagree.
+  bool is_claimed = true;
   // Counts of chunks.
   std::array<uint64_t, kMaxReceives> offered_to_us{};
   uint64_t offered = 0;
@@ -67,15 +81,19 @@ class RunningOperation final : public Schedule {
     uint32_t source = 0;          // among the flow's receives
     uint64_t bytes = 0;
     uint64_t offered = 0;
+    std::vector<EarlyChunk> early;  // all of its chunks, or none
   };
+  using MakeSpare = std::function<std::unique_ptr<RankBuffers>(uint64_t bytes)>;
 
-  explicit RunningOperation(OperationId id) : id_(id) {}
+  RunningOperation(OperationId id, const MakeSpare& make_spare)
+      : id_(id), make_spare_(make_spare) {}
 
   [[nodiscard]] const Layout& layout() const override { return *layout_; }
   [[nodiscard]] const std::vector<uint32_t>& posted() const override { return posted_; }
   [[nodiscard]] const Operation& call_of(uint32_t rank) const override;
   FlowId add(Flow flow) override;
   uint64_t join(FlowId id, Place put) override;
+  std::optional<Place> open_spare(uint64_t bytes) override;
   void hold(uint32_t rank) override;
   void release(uint32_t rank) override;
   void pace(uint32_t rank, uint32_t count, std::function<void(uint32_t)> step) override;
@@ -87,9 +105,8 @@ class RunningOperation final : public Schedule {
   std::vector<RunningFlow*> take_new_flows();
   // Returns the flow that it is for, if that exists yet.
   RunningFlow* take_offer(uint32_t service, const Offer& offer);
-  // Throws Errc::protocol if there is no such flow.
-  [[nodiscard]] const Inbound& inbound(const StreamKey& key) const;
-  // Null if there is none.
+  // These two are null if there is none.
+  [[nodiscard]] Inbound* inbound(const StreamKey& key);
   [[nodiscard]] RunningFlow* outbound(const StreamKey& key) const;
   // May destroy the flow.
   void flow_done(RunningFlow& flow);
@@ -102,6 +119,8 @@ class RunningOperation final : public Schedule {
   [[nodiscard]] uint64_t signature() const { return signature_.value_or(0); }
   [[nodiscard]] Reducer reducer() const { return reducer_; }
   [[nodiscard]] bool finished() const;
+  // Call it at each tick. The world ranks for which alone it has waited for a good many.
+  std::vector<uint32_t> overdue_ranks();
   [[nodiscard]] const std::map<FlowId, RunningFlow>& flows() const { return flows_; }
   [[nodiscard]] RunningFlow& first_flow() { return flows_.begin()->second; }
 
@@ -118,12 +137,14 @@ class RunningOperation final : public Schedule {
   void use(const Place& place, uint64_t bytes);
 
   OperationId id_;
+  const MakeSpare& make_spare_;
   std::optional<uint64_t> signature_;
   std::shared_ptr<const Layout> layout_;
   Reducer reducer_ = nullptr;
   std::map<uint32_t, Member> members_;
   std::vector<uint32_t> posted_;
   size_t completed_ = 0;
+  uint64_t lonely_ticks_ = 0;
   std::map<FlowId, RunningFlow> flows_;
   FlowId next_flow_ = 0;
   std::vector<RunningFlow*> new_flows_;

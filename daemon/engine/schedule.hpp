@@ -36,6 +36,10 @@ class Schedule {
   // Adds a put to a running flow, and returns how many of its first bytes that put has missed.
   virtual uint64_t join(FlowId flow, Place put) = 0;
 
+  // A buffer in the daemon's own memory, if there is room. It lasts as a rank's does, until it is
+  // neither held nor named by a flow. An operation may have one.
+  virtual std::optional<Place> open_spare(uint64_t bytes) = 0;
+
   // Keeps a rank from completing, because flows that name it are still to come. Holds add up.
   virtual void hold(uint32_t rank) = 0;
   virtual void release(uint32_t rank) = 0;
@@ -49,6 +53,7 @@ class Schedule {
   // What algorithms remember between posts, by tag.
   std::map<uint64_t, Half> halves;
   std::map<uint64_t, FlowId> arrivals;
+  std::optional<Place> kept;  // where the node's later ranks find a broadcast
 };
 
 // Adds the flows that a local rank's post has made possible.

@@ -25,6 +25,10 @@ class Link {
     channel_.queue(message);
     wake();
   }
+  // For what is said again and again, and must not pile up for a suspended rank.
+  void remind(const auto& message) {
+    if (!channel_.sending()) queue(message);
+  }
   void send(const Fragment& fragment);
   // Passes on a notification's fragment, for which the other end then owes a receipt.
   void forward(const Fragment& fragment);

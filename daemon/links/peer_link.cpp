@@ -182,6 +182,7 @@ void PeerLink::on_served() {
 void PeerLink::send_grant(const Grant& grant) {
   if (grant.chunks > kShortFlowChunks && state_ == State::up && !closed() &&
       !session_.worker().context().uses_rdma() && wait_for(lifeline_->fd(), POLLOUT, 0s)) {
+    flush();  // or the peer might begin to send before it has seen our own offers
     return lifeline_->send(grant);
   }
   queue(grant);

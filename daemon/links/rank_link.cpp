@@ -274,11 +274,12 @@ void RankLink::on_served() {
 }
 
 void RankLink::define_group(DefineGroup group) {
-  auto layout = session_.layout_of(group.group, std::move(group.members));
+  const uint64_t id = group.group;
+  auto layout = session_.layout_of(std::move(group));
   const auto own = std::find(layout->members.begin(), layout->members.end(), rank_);
   if (own == layout->members.end()) fail(Errc::protocol, "{} is not in its own group", name());
   const auto rank = static_cast<uint32_t>(own - layout->members.begin());
-  groups_[group.group] = {std::move(layout), rank};
+  groups_[id] = {std::move(layout), rank};
 }
 
 void RankLink::prepare(Prepare message) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -16,9 +17,16 @@ inline constexpr size_t kMaxPoolBytes = size_t{64} << 30;
 //
 // Why it cannot deadlock: a chunk takes its buffers only when its senders have offered it and its
 // receiver has granted it, so it then waits for no rank, only for flows of lower levels to get
-// buffers. Each level leaves enough for one chunk of every level below it.
+// buffers. Each level leaves enough for one chunk of every level below it. Buffers that do wait for
+// a rank are set aside, and only out of what the smallest pool would not have.
 class Pool {
  public:
+  struct GiveBack {
+    void operator()(char* buffer) const;
+    Pool* pool;
+  };
+  using SetAside = std::unique_ptr<char, GiveBack>;
+
   // Throws Errc::invalid. Pages are touched only when first used.
   explicit Pool(size_t bytes);
   ~Pool();
@@ -30,6 +38,8 @@ class Pool {
   }
   char* take();
   void give_back(char* buffer) { free_.push_back(buffer); }
+  // For data that waits for a late rank. Empty unless there is room for all.
+  std::vector<SetAside> set_aside(size_t count);
 
   [[nodiscard]] std::span<char> memory() const { return memory_; }
   [[nodiscard]] bool unused() const { return free_.size() == memory_.size() / kBufferBytes; }
@@ -39,6 +49,7 @@ class Pool {
  private:
   std::span<char> memory_;
   std::vector<char*> free_;  // a stack, so that the buffers in use stay few and in the cache
+  size_t room_aside_ = 0;
 };
 
 }  // namespace dpuo::daemon

@@ -1,5 +1,8 @@
 #include "daemon/server/poller.hpp"
 
+#include <poll.h>
+
+#include <algorithm>
 #include <array>
 
 #include "common/sys/error.hpp"
@@ -18,7 +21,7 @@ Poller::Watch::~Watch() {
 
 Poller::Poller() : epoll_(checked_fd(epoll_create1(EPOLL_CLOEXEC), "epoll_create1")) {}
 
-bool Poller::poll(int timeout_ms) {
+void Poller::poll(int timeout_ms) {
   std::array<epoll_event, 64> events{};
   const int count = epoll_wait(epoll_.get(), events.data(), events.size(), timeout_ms);
   if (count < 0 && errno != EINTR) fail_errno("epoll_wait");
@@ -26,7 +29,13 @@ bool Poller::poll(int timeout_ms) {
     const auto* watch = static_cast<Watch*>(events[i].data.ptr);
     if (watch != nullptr) watch->ready_();
   }
-  return count > 0;
+}
+
+void Poller::poll_until(Clock::time_point until) {
+  const int64_t left = std::max<int64_t>(std::chrono::nanoseconds(until - Clock::now()).count(), 0);
+  const timespec timeout{left / 1'000'000'000, left % 1'000'000'000};
+  pollfd entry{epoll_.get(), POLLIN, 0};
+  if (ppoll(&entry, 1, &timeout, nullptr) != 0) poll(0);
 }
 
 }  // namespace dpuo::daemon

@@ -4,6 +4,7 @@
 
 #include <functional>
 
+#include "common/sys/deadline.hpp"
 #include "common/sys/fd.hpp"
 
 namespace dpuo::daemon {
@@ -29,8 +30,9 @@ class Poller {
   // For a UCX worker, whose events only end a poll().
   [[nodiscard]] int fd() const { return epoll_.get(); }
 
-  // Whether a descriptor was ready in time.
-  bool poll(int timeout_ms);
+  void poll(int timeout_ms);
+  // Unlike that, it can wait for less than a millisecond.
+  void poll_until(Clock::time_point until);
 
  private:
   Fd epoll_;

@@ -109,10 +109,13 @@ bool Server::progress(Session& session, Clock::time_point now) {
 }
 
 void Server::sleep() {
+  if (sessions_.empty() && gate_.empty()) return resources_.poller.poll(-1);
+  Clock::time_point until = next_tick_.at();
   for (const auto& [id, session] : sessions_) {
     if (!session->arm()) return;
+    until = std::min(until, session->executor().next_early());
   }
-  resources_.poller.poll(sessions_.empty() && gate_.empty() ? -1 : next_tick_.poll_ms());
+  resources_.poller.poll_until(until);
 }
 
 void Server::serve_agent() {

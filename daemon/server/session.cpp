@@ -20,6 +20,16 @@ uint32_t find_self(const Roster& roster, uint64_t own_id) {
   return static_cast<uint32_t>(self - roster.services.begin());
 }
 
+std::vector<uint32_t> number_dpus(const Roster& roster) {
+  std::unordered_map<std::string_view, uint32_t> numbers;
+  std::vector<uint32_t> by_service;
+  by_service.reserve(roster.services.size());
+  for (const Service& service : roster.services) {
+    by_service.push_back(numbers.try_emplace(service.dpu, numbers.size()).first->second);
+  }
+  return by_service;
+}
+
 }  // namespace
 
 Session::Session(Resources& resources, const Resources::Network& network, std::string key,
@@ -118,6 +128,7 @@ bool Session::take_turn(Clock::time_point now) {
   if (worked) last_traffic_ = now;
   if (shared_worker_ && shared_worker_->busy()) worked |= shared_worker_->progress();
   worked |= serve_links();
+  executor_->take_in_early(now);
   if (executor_->run()) {
     serve_links();
     worked = true;
@@ -166,6 +177,7 @@ void Session::tick(Clock::time_point now) {
   for (const auto& [rank, link] : ranks_) link->tick(now);
   for (const auto& [service, link] : peers_) link->tick(now);
   account_.charge([this] {
+    for (const auto& [rank, overdue] : executor_->find_overdue()) ranks_.at(rank)->remind(overdue);
     std::erase_if(layouts_, [](const auto& entry) { return entry.second.expired(); });
   });
 }
@@ -210,12 +222,13 @@ void Session::send_unstaged(uint32_t service, const StreamId& stream, uint64_t i
   peer(service).send_chunk(stream, index, data, chunk);
 }
 
-std::shared_ptr<const Layout> Session::layout_of(uint64_t group, std::vector<uint32_t> members) {
-  auto layout = layouts_[group].lock();
+std::shared_ptr<const Layout> Session::layout_of(DefineGroup group) {
+  auto layout = layouts_[group.group].lock();
   if (!layout) {
-    layouts_[group] = layout =
-        std::make_shared<const Layout>(std::move(members), roster_.service_of, own_service_);
-  } else if (layout->members != members) {
+    Layout made(std::move(group.members), roster_.service_of, number_dpus(roster_), own_service_);
+    made.tag = group.tag;
+    layouts_[group.group] = layout = std::make_shared<const Layout>(std::move(made));
+  } else if (layout->members != group.members) {
     fail(Errc::invalid, "two groups share an id");
   }
   return layout;

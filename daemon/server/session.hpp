@@ -34,7 +34,7 @@ class Session final : public Network {
   void check_memory() { account_.check(); }
   void route(const Fragment& fragment);
   void route(const Receipt& receipt);
-  std::shared_ptr<const Layout> layout_of(uint64_t group, std::vector<uint32_t> members);
+  std::shared_ptr<const Layout> layout_of(DefineGroup group);
   ucx::Worker& shared_worker();
   ucx::Worker& worker() { return worker_; }
   Executor& executor() { return *executor_; }

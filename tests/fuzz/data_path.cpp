@@ -52,7 +52,7 @@ class Daemon final : public Network {
 
   void handle(const Frame& frame) {
     if (frame.type == DefineGroup::kType) {
-      layout_ = std::make_shared<Layout>(frame.as<DefineGroup>().members, service_of_, 0);
+      layout_ = std::make_shared<Layout>(frame.as<DefineGroup>().members, service_of_, dpu_of_, 0);
     } else if (frame.type == Prepare::kType) {
       prepared_ = frame.as<Prepare>();
     } else if (frame.type == Start::kType) {
@@ -73,6 +73,7 @@ class Daemon final : public Network {
       std::memcpy(landing.buffer.data(), chunk.payload.data(), chunk.payload.size());
       executor_.finished(landing.chunk);
     }
+    executor_.take_in_early(Clock::time_point::max());
     while (executor_.run() || executor_.start_copy()) continue;
   }
 
@@ -105,8 +106,9 @@ class Daemon final : public Network {
   }
 
   std::vector<uint32_t> service_of_{0, 1, 0, 2};
+  std::vector<uint32_t> dpu_of_{0, 0, 1};
   std::shared_ptr<const Layout> layout_ =
-      std::make_shared<Layout>(std::vector<uint32_t>{0, 1, 2, 3}, service_of_, 0);
+      std::make_shared<Layout>(std::vector<uint32_t>{0, 1, 2, 3}, service_of_, dpu_of_, 0);
   uint32_t peer_ = 1;
   Prepare prepared_;
   Executor executor_;
@@ -117,7 +119,7 @@ class Daemon final : public Network {
 
 void fuzz::run(std::string_view input) {
   // A session that ends, however it does, gives every buffer back.
-  static Pool pool(kMinPoolBytes);
+  static Pool pool(kMinPoolBytes + 8 * kBufferBytes);
   require(pool.unused());
 
   // A last byte from 128 on also says how much of the batch comes in the active message's header.
@@ -137,8 +139,8 @@ void fuzz::run(std::string_view input) {
   while (const auto frame = channel.next()) {
     check_codec_of<Hello, Challenge, Proof, Welcome, DaemonMeans, Join, WorkerAddress, OpenMemory,
                    ProbeUnstaged, Probed, Ping, DefineGroup, ForgetGroup, Prepare, Start, Release,
-                   Inquiry, Standing, Announcement, Completed, RankCounters, Fragment, Receipt,
-                   Leave, Offer, Grant, InlineChunk>(*frame);
+                   Inquiry, Overdue, Standing, Announcement, Completed, RankCounters, Fragment,
+                   Receipt, Leave, Offer, Grant, InlineChunk>(*frame);
     daemon.handle(*frame);
   }
   check_codec<ucx::Envelope>(input);

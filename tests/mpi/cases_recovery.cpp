@@ -200,6 +200,29 @@ MPI_CASE(root_size_large) {
   broadcast_unequal(1'000'000, 1000);
 }
 
+// The others end their parts without the last rank, which shares a node with one of them.
+MPI_CASE(last_size_small) {
+  Ints data(kLarge);
+  MPI_Request request = MPI_REQUEST_NULL;
+  MPI_Ibcast(data.data(), rank_in() + 1 < size_of() ? kLarge : 1, MPI_INT, 0, MPI_COMM_WORLD,
+             &request);
+  wait(&request);
+}
+
+// The last rank posts only once all others are done, and have reused their buffers.
+MPI_CASE(broadcast_without_late_rank) {
+  const int last = size_of() - 1;
+  Ints data(kLarge, rank_in() == 0 ? 7 : 0);
+  for (int other = 0; rank_in() == last && other < last; ++other) {
+    MPI_Recv(nullptr, 0, MPI_INT, other, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  }
+  if (rank_in() == last) sleep(3);  // long enough to be reminded
+  MPI_Bcast(data.data(), kLarge, MPI_INT, 0, MPI_COMM_WORLD);
+  EXPECT(data == Ints(kLarge, 7));
+  std::ranges::fill(data, 0);
+  if (rank_in() != last) MPI_Send(nullptr, 0, MPI_INT, last, 0, MPI_COMM_WORLD);
+}
+
 // Rank 1 expects a large block that rank 0 does not send, and both have another that matches.
 MPI_CASE(block_never_sent) {
   const Ints out(kLarge);

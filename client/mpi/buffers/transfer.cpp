@@ -46,6 +46,7 @@ RunPtr Transfer::start(Kind kind, uint32_t peer, const OperationId& id, uint64_t
     Work work{nullptr, client::describe_message(kind, peer, view.base, std::move(view.blocks)), id};
     (kind == Kind::send ? work.description.served_send : work.description.served_recv) =
         view.served;
+    work.description.operation.is_eager = kind == Kind::send;
     return work;
   });
 }

@@ -1,5 +1,6 @@
 #include "client/mpi/core/stalls.hpp"
 
+#include "common/sys/last_words.hpp"
 #include "common/sys/signals.hpp"
 
 namespace dpuo::mpi {
@@ -34,10 +35,25 @@ void Stalls::start_answering() {
     while (!stop_wanted_.wait_for(lock, 1s, [this] { return stopping_; })) {
       lock.unlock();
       session_.progress();
+      const std::deque<Overdue> overdue = session_.take_overdue();
       lock.lock();
+      for (const Overdue& call : overdue) look_into(call);
     }
   });
   pthread_setname_np(thread_.native_handle(), "dpu-offload");
+}
+
+// The other ranks have ended that broadcast, so none of them will ask.
+void Stalls::look_into(const Overdue& call) {
+  const auto ledger = ledgers_.find(call.group_tag);
+  if (ledger == ledgers_.end() || !ledger->second->contradicts({call.group_tag, call.sequence})) {
+    return;
+  }
+  tell_last_words(
+      sformat("rank {} and others give different sizes to a communicator's collective number {}, "
+              "bcast, and only theirs is large enough for the DPU",
+              session_.rank(), call.sequence + 1));
+  std::quick_exit(EXIT_FAILURE);
 }
 
 void Stalls::end_thread() {

@@ -42,6 +42,7 @@ class Stalls {
   static void on_notification(uint32_t source, uint32_t type, const void* data, size_t bytes,
                               void* self);
   void send(uint32_t rank, uint32_t type, const Expectation& expectation);
+  void look_into(const Overdue& call);
   void end_thread();
 
   client::Session& session_;

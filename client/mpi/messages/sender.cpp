@@ -43,17 +43,18 @@ bool Sender::advance() {
 }
 
 void Sender::hurry() {
-  if (state_ == State::posted) {
+  if (state_ == State::moving) return;
+  if (const Run::Match match = half_->match(); match != Run::Match::unknown) {
+    state_ = State::moving;
+    if (match == Run::Match::matched) return;
+    Packed(transfer_.region(transfer_.bytes)).read(0, {copy_.get(), transfer_.bytes});
+    half_->replace(std::move(copy_));
+  } else if (state_ == State::posted) {
     ask_at_ = comm.runtime.now() + patience_for(transfer_.bytes);
     state_ = State::patient;
   } else if (state_ == State::patient && comm.runtime.now() >= ask_at_) {
     half_->inquire(/*withdraw=*/false);
     state_ = State::asking;
-  } else if (state_ == State::asking && half_->match() != Run::Match::unknown) {
-    state_ = State::moving;
-    if (half_->match() == Run::Match::matched) return;
-    Packed(transfer_.region(transfer_.bytes)).read(0, {copy_.get(), transfer_.bytes});
-    half_->replace(std::move(copy_));
   }
 }
 

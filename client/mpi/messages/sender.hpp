@@ -18,7 +18,8 @@ namespace dpuo::mpi {
 //   asking    the DPU's word on the receiver's half    it is there: moving; else copy, and moving
 //   moving    nothing more
 //
-// It ends in any of these, once the marker has left and the DPU is done with the program's buffer.
+// The port may give that word unasked. It ends in any of these, once the marker has left and the
+// DPU is done with the program's buffer.
 class Sender final : public Activity {
  public:
   // Posts the DPU's half and the note. Throws Errc::limit, and has posted nothing, if it cannot.

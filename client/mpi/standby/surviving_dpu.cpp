@@ -36,8 +36,14 @@ class SurvivingDpu::SurvivingRun final : public Run {
 
   Match match() override {
     const std::lock_guard lock(port_.mutex_);
-    if (entry_->on_dpu) return entry_->on_dpu->match();
-    if (part().work.description.operation.kind == Kind::send) return Match::unmatched;
+    const bool is_send = part().work.description.operation.kind == Kind::send;
+    if (entry_->on_dpu && !is_send) return entry_->on_dpu->match();
+    // A send may have moved to its receiver's DPU, and still wait long for that rank's word.
+    if (is_send) {
+      const bool may_end_soon = entry_->on_dpu && entry_->on_dpu->state() == State::pending &&
+                                entry_->on_dpu->match() == Match::unknown;
+      return may_end_soon ? Match::unknown : Match::unmatched;
+    }
     return part().is_offered ? Match::matched : Match::unknown;
   }
 
@@ -49,7 +55,7 @@ class SurvivingDpu::SurvivingRun final : public Run {
     part().copy = copy;
     is_replaced_ = true;
     if (!entry_->on_dpu) return;
-    entry_->on_dpu->replace(std::move(copy));
+    if (entry_->on_dpu->state() == State::pending) entry_->on_dpu->replace(std::move(copy));
     port_.copied_.push_back(entry_);
   }
 

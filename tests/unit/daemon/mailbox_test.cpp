@@ -109,6 +109,43 @@ TEST_P(Messages, AnUnmatchedSendCanBeWithdrawn) {
   EXPECT_FALSE(simulator_.mailbox_of(0).is_unmatched(id(0), Kind::send));
 }
 
+TEST(Mailbox, EagerSendsEndBeforeTheirReceivesForAsLongAsTheOtherDaemonHasRoom) {
+  Simulator simulator({0, 1}, 1, kMinPoolBytes + 32 * kBufferBytes);
+  std::vector<char> data(1 << 20);
+  std::iota(data.begin(), data.end(), 0);
+  const BlockList whole({{0, 0, data.size()}});
+  const Operation send{.kind = Kind::send, .send = whole, .root = 1, .is_eager = true};
+  std::vector<std::shared_ptr<Simulator::Outcome>> sends;
+  for (uint64_t number = 0; number < 3; ++number) {
+    sends.push_back(simulator.post({1, 1, number}, 0, send, data, {}));
+    simulator.run();
+  }
+  EXPECT_TRUE(sends[0]->completed && sends[1]->completed);
+  EXPECT_TRUE(simulator.mailbox_of(0).is_unmatched({1, 1, 2}, Kind::send));
+
+  for (const uint64_t number : {1, 0, 2}) {
+    std::vector<char> got(data.size());
+    const auto received = simulator.post({1, 1, number}, 1, {Kind::recv, {}, whole, 0}, {}, got);
+    simulator.run();
+    EXPECT_TRUE(received->completed && got == data);
+  }
+  EXPECT_TRUE(sends[2]->completed && simulator.clean());
+}
+
+TEST(Mailbox, OtherSendsEndOnlyAfterTheirReceivesArePosted) {
+  Simulator simulator({0, 1}, 1, kMinPoolBytes + 32 * kBufferBytes);
+  std::vector<char> data(1000, 'x');
+  std::vector<char> got(data.size());
+  const BlockList whole({{0, 0, data.size()}});
+  const auto sent = simulator.post({}, 0, {Kind::send, whole, {}, 1}, data, {});
+  simulator.run();
+  EXPECT_EQ(simulator.network_bytes, data.size());
+  EXPECT_FALSE(sent->completed);
+  simulator.post({}, 1, {Kind::recv, {}, whole, 0}, {}, got);
+  simulator.run();
+  EXPECT_TRUE(sent->completed && got == data && simulator.clean());
+}
+
 INSTANTIATE_TEST_SUITE_P(Mailbox, Messages, testing::Values(0, 1, 2));
 
 }  // namespace

@@ -9,6 +9,9 @@
 namespace dpuo::test {
 namespace {
 
+// It can set 16 buffers aside for late ranks.
+constexpr size_t kRoomyPool = kMinPoolBytes + 32 * kBufferBytes;
+
 // One to `most` ranks on each node, in no order.
 std::vector<uint32_t> uneven(uint32_t nodes, uint32_t most, std::mt19937_64& random) {
   std::vector<uint32_t> node_of;
@@ -69,6 +72,18 @@ TEST_P(EveryCollective, IsRightWithManyChunks) {
   }
 }
 
+TEST_P(EveryCollective, IsRightWhenDataComesBeforeItsRank) {
+  std::mt19937_64 random(12);
+  for (int round = 0; round < 60; ++round) {
+    const auto node_of = uneven(1 + round % 4, 3, random);
+    Simulator simulator(node_of, random(), kRoomyPool);
+    simulator.exports = round % 3 == 0;
+    Scenario scenario(GetParam(), node_of.size(),
+                      4 * (random() % (round < 50 ? 12000 : 150000) + 1), round % 8 < 4, random());
+    ASSERT_NO_FATAL_FAILURE(run_all(simulator, scenario, random));
+  }
+}
+
 TEST_P(EveryCollective, IsRightWhenChunksSkipTheStaging) {
   std::mt19937_64 random(13);
   uint64_t unstaged = 0;
@@ -121,10 +136,14 @@ TEST(Schedule, LongChainsFitTheSmallestPool) {
   }
 }
 
-TEST(Schedule, HundredsOfOperationsInDifferentOrdersShareTheSmallestPool) {
+class AnyPool : public testing::TestWithParam<size_t> {};
+
+INSTANTIATE_TEST_SUITE_P(Schedule, AnyPool, testing::Values(kMinPoolBytes, kRoomyPool));
+
+TEST_P(AnyPool, ServesHundredsOfOperationsInDifferentOrders) {
   std::mt19937_64 random(4);
   const auto node_of = uneven(7, 3, random);
-  Simulator simulator(node_of, random());
+  Simulator simulator(node_of, random(), GetParam());
   std::list<Scenario> scenarios;
   std::vector<std::pair<Scenario*, uint32_t>> posts;
   for (size_t i = 0; i < 400; ++i) {
@@ -143,9 +162,9 @@ TEST(Schedule, HundredsOfOperationsInDifferentOrdersShareTheSmallestPool) {
   EXPECT_TRUE(simulator.clean());
 }
 
-TEST(Schedule, OperationsThatARankHasNotPostedHoldNoBuffers) {
+TEST_P(AnyPool, IsNotUsedUpByOperationsThatARankHasNotPosted) {
   std::mt19937_64 random(5);
-  Simulator simulator(even(4, 2), random());
+  Simulator simulator(even(4, 2), random(), GetParam());
   std::list<Scenario> stuck;
   for (size_t i = 0; i < 500; ++i) {
     stuck.emplace_back(all_kinds()[i % 10], 8, 64, i % 20 < 10, random());
@@ -192,6 +211,54 @@ TEST(Schedule, ABroadcastPassesThroughANodeWithALateRank) {
   EXPECT_EQ(simulator.network_bytes, 2 * scenario.bytes);
 }
 
+TEST(Schedule, NoRankOfABroadcastWaitsForALateNeighbour) {
+  Simulator simulator(even(3, 2), 7, kRoomyPool);
+  Scenario scenario(Kind::bcast, 6, 2 << 20, false, 0);
+  for (const uint32_t rank : {0, 2, 4}) simulator.post(scenario, rank);
+  simulator.run();
+  for (const uint32_t rank : {0, 2, 4}) {
+    EXPECT_TRUE(simulator.completed(scenario, rank));
+    std::ranges::fill(scenario.ranks[rank].recv, 0);  // its program has moved on
+  }
+  for (const uint32_t rank : {1, 3, 5}) simulator.post(scenario, rank);
+  simulator.run();
+  for (const uint32_t rank : {1, 3, 5}) EXPECT_TRUE(simulator.completed(scenario, rank));
+  EXPECT_EQ(simulator.network_bytes, 2 * scenario.bytes);
+  EXPECT_TRUE(simulator.clean());
+}
+
+TEST(Schedule, ARankThatMissesABroadcastIsRemindedOfIt) {
+  Simulator simulator(even(1, 3), 7, kRoomyPool);
+  Scenario scenario(Kind::bcast, 3, 1000, false, 0);
+  const auto reminded = [&] {
+    simulator.run();
+    std::vector<uint32_t> ranks;
+    for (int tick = 0; tick < 8; ++tick) {
+      for (const auto& entry : simulator.executor_of(0).find_overdue())
+        ranks.push_back(entry.first);
+    }
+    return ranks;
+  };
+  simulator.post(scenario, 1);
+  EXPECT_TRUE(reminded().empty()) << "a rank that still waits asks for itself";
+  simulator.post(scenario, 0);
+  EXPECT_EQ(reminded(), std::vector<uint32_t>{2});
+  simulator.post(scenario, 2);
+  EXPECT_TRUE(reminded().empty());
+}
+
+TEST(Schedule, ALateRanksBlocksCrossTheNetworkBeforeItPosts) {
+  Simulator simulator(even(2, 1), 7, kRoomyPool);
+  Scenario scenario(Kind::alltoall, 2, 1 << 20, false, 0);
+  simulator.post(scenario, 0);
+  simulator.run();
+  EXPECT_EQ(simulator.network_bytes, scenario.bytes);
+  simulator.post(scenario, 1);
+  simulator.run();
+  EXPECT_TRUE(simulator.completed(scenario, 0) && simulator.completed(scenario, 1));
+  EXPECT_EQ(simulator.network_bytes, 2 * scenario.bytes);
+}
+
 TEST(Schedule, AllProcessesShareAnAllreduceEvenly) {
   std::mt19937_64 random(9);
   Simulator simulator(even(8, 2), random());
@@ -216,6 +283,22 @@ TEST(Schedule, DataCrossesTheNetworkOncePerNode) {
       Scenario scenario(entry.first, size, 1000, false, random());
       run_all(simulator, scenario, random);
       EXPECT_EQ(simulator.network_bytes, entry.second * 1000) << scenario.text();
+    }
+  }
+}
+
+TEST(Schedule, SharedDataCrossesADpusLinkOnceHoweverManyProcessesItHas) {
+  std::mt19937_64 random(13);
+  for (const uint64_t dpus : {1, 2, 5, 18}) {
+    for (const Kind kind : {Kind::bcast, Kind::allgather}) {
+      const std::vector<uint32_t> dpu_of = uneven(dpus, 4, random);
+      const auto node_of = uneven(dpu_of.size(), 2, random);
+      Simulator simulator(node_of, random(), kRoomyPool, dpu_of);
+      const uint64_t bytes = kind == Kind::bcast ? 300000 : 1000;
+      Scenario scenario(kind, node_of.size(), bytes, false, random());
+      run_all(simulator, scenario, random);
+      const uint64_t blocks = kind == Kind::bcast ? 1 : node_of.size();
+      EXPECT_EQ(simulator.network_bytes, blocks * bytes * (dpus - 1)) << scenario.text();
     }
   }
 }

@@ -10,11 +10,11 @@ namespace dpuo::test {
 
 class Simulator::Node final : public Network {
  public:
-  Node(Simulator& world, uint32_t index)
-      : pool(kMinPoolBytes), mailbox(executor, *this, index), world_(world), index_(index) {
+  Node(Simulator& world, uint32_t index, size_t pool_bytes)
+      : pool(pool_bytes), mailbox(executor, *this, index), world_(world), index_(index) {
     std::vector<uint32_t> all(world.node_of_.size());
     std::iota(all.begin(), all.end(), 0);
-    layout = std::make_shared<Layout>(all, world.node_of_, index);
+    layout = std::make_shared<Layout>(all, world.node_of_, world.dpu_of_, index);
   }
 
   void need(uint32_t service) override { world_.peers[index_].insert(service); }
@@ -34,7 +34,7 @@ class Simulator::Node final : public Network {
   }
   void send(uint32_t service, const StreamId& stream, uint64_t index, std::span<const char> data,
             Chunk& chunk) override {
-    world_.network_bytes += data.size();
+    if (world_.dpu_of_[service] != world_.dpu_of_[index_]) world_.network_bytes += data.size();
     world_.bytes_received[service] += data.size();
     ++world_.chunks;
     world_.later(service, [=, this, &chunk] {
@@ -110,11 +110,13 @@ class Simulator::Buffers final : public RankBuffers {
   std::array<std::span<char>, 2> sides_;
 };
 
-Simulator::Simulator(std::vector<uint32_t> node_of, uint64_t seed)
-    : node_of_(std::move(node_of)), random_(seed) {
+Simulator::Simulator(std::vector<uint32_t> node_of, uint64_t seed, size_t pool_bytes,
+                     std::vector<uint32_t> dpu_of)
+    : node_of_(std::move(node_of)), dpu_of_(std::move(dpu_of)), random_(seed) {
   peers.resize(*std::max_element(node_of_.begin(), node_of_.end()) + 1);
+  while (dpu_of_.size() < peers.size()) dpu_of_.push_back(static_cast<uint32_t>(dpu_of_.size()));
   for (uint32_t node = 0; node < peers.size(); ++node) {
-    nodes_.push_back(std::make_unique<Node>(*this, node));
+    nodes_.push_back(std::make_unique<Node>(*this, node, pool_bytes));
   }
 }
 
@@ -191,6 +193,10 @@ Mailbox& Simulator::mailbox_of(uint32_t rank) {
   return nodes_[node_of_[rank]]->mailbox;
 }
 
+Executor& Simulator::executor_of(uint32_t rank) {
+  return nodes_[node_of_[rank]]->executor;
+}
+
 void Simulator::later(uint32_t node, std::function<void()> action) {
   events_.push_back({node, std::move(action)});
 }
@@ -202,6 +208,7 @@ void Simulator::run(size_t steps) {
     events_.pop_back();
     event.action();
     Executor& executor = nodes_[event.node]->executor;
+    executor.take_in_early(Clock::time_point::max());
     while (executor.run() || executor.start_copy()) continue;
   }
 }

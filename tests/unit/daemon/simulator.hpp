@@ -14,8 +14,10 @@ using namespace daemon;  // NOLINT(google-build-using-namespace)
 // seeded random order; only the offers and announcements from one node to another keep theirs.
 class Simulator {
  public:
-  // `node_of` is by rank.
-  Simulator(std::vector<uint32_t> node_of, uint64_t seed);
+  // `node_of` is by rank. The smallest pool sets nothing aside for late ranks. Without `dpu_of`,
+  // each node has a DPU of its own.
+  Simulator(std::vector<uint32_t> node_of, uint64_t seed, size_t pool_bytes = kMinPoolBytes,
+            std::vector<uint32_t> dpu_of = {});
   ~Simulator();
 
   // Each scenario is the operation of a group of its own, over all ranks.
@@ -30,6 +32,7 @@ class Simulator {
   std::shared_ptr<Outcome> post(const OperationId& id, uint32_t rank, const Operation& operation,
                                 std::span<char> send, std::span<char> recv, bool replaces = false);
   Mailbox& mailbox_of(uint32_t rank);
+  Executor& executor_of(uint32_t rank);
 
   // Takes up to `steps` steps, and stops early when nothing can happen.
   void run(size_t steps = SIZE_MAX);
@@ -62,6 +65,7 @@ class Simulator {
   void later(uint32_t node, std::function<void()> action);
 
   std::vector<uint32_t> node_of_;
+  std::vector<uint32_t> dpu_of_;
   std::mt19937_64 random_;
   std::vector<std::unique_ptr<Node>> nodes_;
   std::vector<Event> events_;
