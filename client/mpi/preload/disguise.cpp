@@ -33,10 +33,11 @@ void disguise_redirections() {
   });
   any_object([](const dl_phdr_info& loaded) {
     const LoadedObject object(loaded);
-    const Symbol* symbol = object.find("dladdr");
+    Symbol* symbol = object.find("dladdr");
     if (symbol == nullptr) return false;
     libc_dladdr = reinterpret_cast<decltype(&dladdr)>(object.address_of(*symbol));
-    redirect_with_aliases(object, *symbol, reinterpret_cast<void*>(describe_address));
+    const Redirection change{symbol, reinterpret_cast<void*>(describe_address)};
+    redirect_with_aliases(object, {&change, 1});
     return true;
   });
 }

@@ -38,24 +38,25 @@ struct Line {
   Mapping mapping;
 };
 
-Mapping find_in_maps(int64_t fd, uintptr_t page) {
+void read_maps(int64_t fd, uintptr_t page, std::span<Mapping> last) {
   Line line;
   char text[1024];
+  size_t lines = 0;
   for (int64_t count = 0; (count = syscall(SYS_read, fd, text, sizeof text)) > 0;) {
     for (const char c : std::span(text, count)) {
-      if (line.take(c) && page < line.mapping.end) return line.mapping;
+      if (!line.take(c)) continue;
+      last[lines++ % last.size()] = line.mapping;
+      if (page < line.mapping.end) return;
     }
   }
-  return {};
 }
 
-// The first that ends after the page, which need not hold it.
-Mapping listed_mapping(uintptr_t page) {
+// Up to the first that ends after the page, which need not hold it.
+void list_mappings(uintptr_t page, std::span<Mapping> last) {
   const int64_t fd = syscall(SYS_openat, AT_FDCWD, "/proc/self/maps", O_RDONLY | O_CLOEXEC);
-  if (fd < 0) return {};
-  const Mapping mapping = find_in_maps(fd, page);
+  if (fd < 0) return;
+  read_maps(fd, page, last);
   syscall(SYS_close, fd);
-  return mapping;
 }
 
 // Has the kernel add 0 to a word, atomically. At worst a waiter there wakes for nothing.
@@ -83,13 +84,21 @@ bool Editor::write(const LoadedObject& object, void* word, uintptr_t value) {
   return true;
 }
 
+const Mapping* Editor::listed(uintptr_t page) const {
+  for (const Mapping& mapping : listed_) {
+    if (mapping.holds(page)) return &mapping;
+  }
+  return nullptr;
+}
+
 bool Editor::open_page(const LoadedObject& object, const void* address) {
   const uintptr_t page = page_of(reinterpret_cast<uintptr_t>(address));
   if (page == open_page_) return true;
   close_page();
-  if (!listed_.holds(page)) listed_ = listed_mapping(page);
-  protection_ = listed_.protection;
-  if (!listed_.holds(page)) {  // there is no /proc, or no free descriptor
+  if (listed(page) == nullptr) list_mappings(page, listed_);
+  if (const Mapping* mapping = listed(page)) {
+    protection_ = mapping->protection;
+  } else {  // there is no /proc, or no free descriptor
     protection_ = PROT_READ | (is_writable(page) ? PROT_WRITE : 0) |
                   (object.is_code(address) ? PROT_EXEC : 0);
   }

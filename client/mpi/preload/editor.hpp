@@ -27,8 +27,11 @@ class Editor {
  private:
   bool open_page(const LoadedObject& object, const void* address);
   void close_page();
+  [[nodiscard]] const Mapping* listed(uintptr_t page) const;
 
-  Mapping listed_;  // kept, since reading the list takes as long as a thousand writes
+  // Reading the list takes as long as a thousand writes. We keep the mappings up to the last one
+  // sought, since the linker puts each library below the one before.
+  Mapping listed_[128];
   uintptr_t open_page_ = 0;
   int protection_ = 0;
 };

@@ -56,14 +56,10 @@ void call_binding(Argument<kArguments>... arguments, int* request, int* error) {
   if (slot.filled) *request = slot.handle;
 }
 
-// Compilers mangle a name in several ways, and the library has an alias for each.
 template <size_t kIndex, size_t... kArguments>
-bool wrap(const LoadedObject& library, std::index_sequence<kArguments...> /*arguments*/) {
-  const Symbol* binding = library.find(kBindings[kIndex].symbol);
-  if (binding == nullptr || !library.holds(library.address_of(*binding))) return true;
-  void (*wrapper)(Argument<kArguments>..., int*, int*) = &call_binding<kIndex, kArguments...>;
-  bindings[kIndex] = library.address_of(*binding);
-  return redirect_with_aliases(library, *binding, reinterpret_cast<void*>(wrapper));
+void* wrapper(std::index_sequence<kArguments...> /*arguments*/) {
+  void (*function)(Argument<kArguments>..., int*, int*) = &call_binding<kIndex, kArguments...>;
+  return reinterpret_cast<void*>(function);
 }
 
 }  // namespace
@@ -72,10 +68,20 @@ bool wrap_fortran_bindings(const LoadedObject& library) {
   const bool of_open_mpi = library.find("ompi_igatherv_f") != nullptr ||
                            library.find("ompi_igatherv_wrapper_f08") != nullptr;
   if (!of_open_mpi) return true;
-  return [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
-    return (wrap<kIndex>(library, std::make_index_sequence<kBindings[kIndex].arguments>()) && ...);
+  Redirection changes[std::size(kBindings)];
+  size_t count = 0;
+  const auto wrap = [&](size_t index, void* with) {
+    Symbol* binding = library.find(kBindings[index].symbol);
+    if (binding == nullptr || !library.holds(library.address_of(*binding))) return;
+    bindings[index] = library.address_of(*binding);
+    changes[count++] = {binding, with};
+  };
+  [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
+    (wrap(kIndex, wrapper<kIndex>(std::make_index_sequence<kBindings[kIndex].arguments>())), ...);
   }
   (std::make_index_sequence<std::size(kBindings)>());
+  // Compilers mangle a name in several ways, and the library has an alias for each.
+  return redirect_with_aliases(library, {changes, count});
 }
 
 FortranRequest* fortran_request() {

@@ -28,19 +28,29 @@ std::atomic<bool> init_was_called{false};
 template <auto kWrapper>
 decltype(kWrapper) wrapped = nullptr;
 
-template <auto kWrapper>
-bool wrap_function(const LoadedObject& library, std::initializer_list<const char*> names) {
-  Redirection changes[2];
-  size_t count = 0;
-  for (const char* name : names) {
-    if (Symbol* symbol = library.find(name)) {
-      changes[count++] = {symbol, reinterpret_cast<void*>(kWrapper)};
+// Functions of one library that are to lead to our wrappers.
+class Wrapping {
+ public:
+  explicit Wrapping(const LoadedObject& library) : library_(library) {}
+
+  template <auto kWrapper>
+  void add(std::initializer_list<const char*> names) {
+    const size_t first = count_;
+    for (const char* name : names) {
+      if (Symbol* symbol = library_.find(name))
+        changes_[count_++] = {symbol, reinterpret_cast<void*>(kWrapper)};
     }
+    if (count_ == first) return;
+    wrapped<kWrapper> =
+        reinterpret_cast<decltype(kWrapper)>(library_.address_of(*changes_[first].symbol));
   }
-  if (count == 0) return true;
-  wrapped<kWrapper> = reinterpret_cast<decltype(kWrapper)>(library.address_of(*changes[0].symbol));
-  return redirect(library, {changes, count});
-}
+  bool apply() { return count_ == 0 || redirect(library_, {changes_, count_}); }
+
+ private:
+  const LoadedObject& library_;
+  Redirection changes_[6];
+  size_t count_ = 0;
+};
 
 int start_with_offload(const auto& start_mpi) {
   if (init_was_called.exchange(true) || !offload_is_on()) return start_mpi();
@@ -109,9 +119,11 @@ void take_over(const LoadedObject& library) {
   mpi = library;
   disguise_redirections();
   sees_every_call &= put_gates_before(mpi);
-  sees_every_call &= wrap_function<init>(mpi, {"PMPI_Init", "MPI_Init"});
-  sees_every_call &= wrap_function<init_thread>(mpi, {"PMPI_Init_thread", "MPI_Init_thread"});
-  wrap_function<finalize_session>(mpi, {"PMPI_Session_finalize", "MPI_Session_finalize"});
+  Wrapping wrapping(mpi);
+  wrapping.add<init>({"PMPI_Init", "MPI_Init"});
+  wrapping.add<init_thread>({"PMPI_Init_thread", "MPI_Init_thread"});
+  wrapping.add<finalize_session>({"PMPI_Session_finalize", "MPI_Session_finalize"});
+  sees_every_call &= wrapping.apply();
 }
 
 }  // namespace
@@ -126,8 +138,10 @@ void look_at(const LoadedObject& library) {
   if (is_mpi(library)) {
     take_over(library);
   } else if (owes_explanation() && !is_in_use("MPI_Init", other_init)) {
-    wrap_function<other_init>(library, {"MPI_Init"});
-    wrap_function<other_init_thread>(library, {"MPI_Init_thread"});
+    Wrapping wrapping(library);
+    wrapping.add<other_init>({"MPI_Init"});
+    wrapping.add<other_init_thread>({"MPI_Init_thread"});
+    wrapping.apply();
   }
 }
 

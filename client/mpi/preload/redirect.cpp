@@ -41,14 +41,15 @@ bool redirect(const LoadedObject& library, std::span<Redirection> changes) {
   return complete;
 }
 
-bool redirect_with_aliases(const LoadedObject& library, const Symbol& function, void* to) {
-  constexpr size_t kMaxAliases = 32;
-  Redirection changes[kMaxAliases];
+bool redirect_with_aliases(const LoadedObject& library, std::span<const Redirection> functions) {
+  static Redirection changes[512];  // too large for a thread's stack
   size_t count = 0;
   for (Symbol& symbol : library.definitions()) {
-    if (symbol.st_value != function.st_value) continue;
-    if (count == kMaxAliases) return false;
-    changes[count++] = {&symbol, to};
+    const auto function = std::ranges::find(
+        functions, symbol.st_value, [](const Redirection& one) { return one.symbol->st_value; });
+    if (function == functions.end()) continue;
+    if (count == std::size(changes)) return false;
+    changes[count++] = {&symbol, function->to};
   }
   return redirect(library, {changes, count});
 }

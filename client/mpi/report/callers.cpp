@@ -36,7 +36,7 @@ bool is_between_program_and_mpi(const std::string& object) {
   for (const char* start : {"libmpi", "libopen_mpi", "libfmpich", "mca_", "libmca_"}) {
     if (name.starts_with(start) && name.find(".so") != std::string_view::npos) return true;
   }
-  return name == "libdpu_offload_preload.so" || object == own_library();
+  return name == "libdpu_offload_preload.so";
 }
 
 }  // namespace
@@ -50,7 +50,7 @@ bool Callers::is_the_programs(uintptr_t instruction) {
     return found->second.has_value();
   }
   CodeAddress address = locate(instruction);
-  const bool is_own = !is_between_program_and_mpi(address.object);
+  const bool is_own = address.object != own_library_ && !is_between_program_and_mpi(address.object);
   if (address.object.size() > kMaxObjectPathBytes) address = {};
   if (known_.size() < kMaxInstructions) {
     known_[instruction] = is_own ? std::optional(address) : std::nullopt;

@@ -7,6 +7,9 @@
 
 namespace dpuo::mpi {
 
+// The path of the library that holds this code.
+std::string own_library();
+
 // Finds where the program has called the MPI, past our own code and the MPI's language bindings.
 class Callers {
  public:
@@ -19,10 +22,8 @@ class Callers {
  private:
   bool is_the_programs(uintptr_t instruction);
 
+  std::string own_library_ = own_library();
   std::unordered_map<uintptr_t, std::optional<CodeAddress>> known_;  // nothing: not the program's
 };
-
-// The path of the library that holds this code.
-std::string own_library();
 
 }  // namespace dpuo::mpi
