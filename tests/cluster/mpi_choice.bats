@@ -211,3 +211,13 @@ report_has() { jq -e "$1" "$SHARE/report.json" >/dev/null || fail "not $1:" "$(c
   assert_output '^\(unknown\) +alice +1 +0 +0.0 s +2 KiB +0 +- +-$'
   assert_output '^dpu-offload: old.jsonl:3: '
 }
+
+@test "report-file lets a library end MPI while it is being unloaded" {
+  run -0 user srun --mpi=pmi2 -N2 --dpu-offload=advise,report-file=unloaded.json python3 -c '
+import _ctypes, ctypes, sys
+library = ctypes.CDLL(sys.argv[1], ctypes.RTLD_GLOBAL)
+library.begin()
+_ctypes.dlclose(library._handle)' "$(sandbox prefix)/tests/bin/owns_mpi.mpich.so"
+  assert_output 'MPI_Barrier in end'
+  run -0 user jq -e .complete unloaded.json
+}

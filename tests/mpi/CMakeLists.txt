@@ -50,6 +50,7 @@ foreach(mpi IN LISTS DPUO_MPIS)
   dpuo_test_program(outlives_mpi.${mpi} SOURCES outlives_mpi.c LIBS dpuo_${mpi} dpu_offload)
   dpuo_test_program(exchange.${mpi} SOURCES exchange.c LIBS dpuo_${mpi})
   dpuo_test_library(exchange_module.${mpi} exchange.${mpi}.so SOURCES exchange.c LIBS dpuo_${mpi})
+  dpuo_test_library(owns_mpi.${mpi} owns_mpi.${mpi}.so SOURCES owns_mpi.c LIBS dpuo_${mpi})
   dpuo_test_library(profiler.${mpi} profiler.${mpi}.so SOURCES profiler.c LIBS dpuo_${mpi})
   dpuo_test_library(late_back_end.${mpi} late_back_end.${mpi}.so SOURCES late_back_end.c
     LIBS dpuo_${mpi} ${CMAKE_DL_LIBS})

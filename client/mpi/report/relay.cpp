@@ -45,6 +45,10 @@ Relay::~Relay() {
 void Relay::start(Invitation of_parent, Work work) {
   parent_ = std::move(of_parent);
   work_ = std::move(work);
+  // Not on the thread: resolving a name may need the dynamic linker, whose lock the program may
+  // hold when it has us end the thread.
+  if (parent_.port != 0)
+    despite_failure([&] { to_parent_ = udp_connect(parent_.host, parent_.port); });
   despite_failure([&] {
     stop_ = checked_fd(eventfd(0, EFD_CLOEXEC), "eventfd");
     const SignalsBlocked for_the_thread;
@@ -73,8 +77,7 @@ void Relay::tick() {
   Measurements sum = work_.measure();
   for (const Measurements& child : of_children_) sum.add(child);
   if (tree_.rank == 0) return work_.publish(sum);
-  if (parent_.port == 0) return;
-  if (!to_parent_) to_parent_ = udp_connect(parent_.host, parent_.port);
+  if (!to_parent_) return;
   const std::string body = wire::encode(std::pair(tree_.rank, sum));
   const std::string datagram = hmac_sha256(parent_.key, body) + body;
   if (send(to_parent_.get(), datagram.data(), datagram.size(), 0) < 0)

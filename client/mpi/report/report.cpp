@@ -33,6 +33,10 @@ Value receive_value(int from, MPI_Comm world) {
   return wire::decode<Value>(bytes);
 }
 
+std::span<const CallSite> worst_sites(const Measurements& measured) {
+  return {measured.sites.data(), std::min(measured.sites.size(), kSitesInAReport)};
+}
+
 struct DaemonWork {
   std::string memory_path;
   std::vector<std::string> totals;
@@ -128,6 +132,7 @@ void Report::start_relay() {
   const auto publish = [this](const Measurements& measured) {
     Summary summary = summarise(measured);
     summary.is_complete = false;
+    summary.sites = site_names_->name_in_time(worst_sites(measured));
     write_file(summary);
   };
   relay.start(of_parent, {kRelayInterval, [this] { return measure(); }, publish});
@@ -148,16 +153,13 @@ Measurements Report::gather() {
 }
 
 Summary Report::summarise(const Measurements& measured) {
-  Summary summary{.is_advice = runtime_.rules.advises,
-                  .has_profile = !runtime_.profile.rows.empty(),
-                  .ranks = runtime_.host_of.size(),
-                  .nodes = runtime_.hosts,
-                  .min_size = runtime_.rules.min_size,
-                  .seconds = std::chrono::duration<double>(Clock::now() - began_).count(),
-                  .measured = measured};
-  const size_t worst = std::min(measured.sites.size(), kSitesInAReport);
-  if (site_names_) summary.sites = site_names_->name({measured.sites.data(), worst});
-  return summary;
+  return {.is_advice = runtime_.rules.advises,
+          .has_profile = !runtime_.profile.rows.empty(),
+          .ranks = runtime_.host_of.size(),
+          .nodes = runtime_.hosts,
+          .min_size = runtime_.rules.min_size,
+          .seconds = std::chrono::duration<double>(Clock::now() - began_).count(),
+          .measured = measured};
 }
 
 std::vector<std::string> Report::gather_routes(const Summary& summary,
@@ -199,6 +201,7 @@ void Report::finish(client::Session* session) {
       runtime_.world);
   Summary summary = summarise(
       runtime_.is_measured ? gather() : Measurements{.offloaded_bytes = all[kOffloadedBytes]});
+  if (site_names_) summary.sites = site_names_->name(worst_sites(summary.measured));
   std::vector<std::string> routes;
   if (prints_) routes = gather_routes(summary, session);
   if (runtime_.rank != 0) return;

@@ -5,6 +5,7 @@
 
 #include <cstdlib>
 #include <memory>
+#include <thread>
 
 #include "client/mpi/report/source_lines.hpp"
 #include "common/sys/log.hpp"
@@ -14,6 +15,7 @@ namespace {
 
 constexpr size_t kMaxPlaces = 256;
 constexpr size_t kMaxFunctionBytes = 256;
+constexpr std::chrono::milliseconds kPatience{500};
 
 std::string demangled(const char* symbol) {
   // A C function named `f` would come out as the type `float`.
@@ -36,20 +38,50 @@ SourcePlace look_up(void* module, const CodeAddress& address) {
 
 }  // namespace
 
-std::vector<NamedSite> SiteNames::name(std::span<const CallSite> sites) {
-  if (known_.size() > kMaxPlaces) known_.clear();
+SiteNames::Places SiteNames::look_up_all(const std::string& folder, Places places) {
+  if (places.empty()) return places;
   // Not kept, or its libraries would take the place of those that the program loads later.
-  std::unique_ptr<void, int (*)(void*)> module(nullptr, dlclose);
+  const std::unique_ptr<void, int (*)(void*)> module(
+      dlopen((folder + "/" + kSourceLinesModule).c_str(), RTLD_LAZY), dlclose);
+  for (auto& [key, place] : places) place = look_up(module.get(), {key.first, key.second});
+  return places;
+}
+
+SiteNames::Places SiteNames::unknown_among(std::span<const CallSite> sites) {
+  if (known_.size() > kMaxPlaces) known_.clear();
+  Places unknown;
+  for (const CallSite& site : sites) {
+    const std::pair key(site.address.object, site.address.offset);
+    if (!key.first.empty() && !known_.contains(key)) unknown.try_emplace(key);
+  }
+  return unknown;
+}
+
+std::vector<NamedSite> SiteNames::as_known(std::span<const CallSite> sites) const {
   std::vector<NamedSite> named;
   for (const CallSite& site : sites) {
-    const auto [entry, is_new] = known_.try_emplace({site.address.object, site.address.offset});
-    if (is_new && !site.address.object.empty()) {
-      if (!module) module.reset(dlopen((folder_ + "/" + kSourceLinesModule).c_str(), RTLD_LAZY));
-      entry->second = look_up(module.get(), site.address);
-    }
-    named.push_back({site, entry->second});
+    const auto found = known_.find({site.address.object, site.address.offset});
+    named.push_back({site, found != known_.end() ? found->second : SourcePlace{}});
   }
   return named;
+}
+
+std::vector<NamedSite> SiteNames::name(std::span<const CallSite> sites) {
+  known_.merge(look_up_all(folder_, unknown_among(sites)));
+  return as_known(sites);
+}
+
+std::vector<NamedSite> SiteNames::name_in_time(std::span<const CallSite> sites) {
+  if (Places unknown = unknown_among(sites); !unknown.empty() && !coming_.valid()) {
+    std::packaged_task<Places(const std::string&, Places)> task(look_up_all);
+    std::future<Places> result = task.get_future();
+    std::thread(std::move(task), folder_, std::move(unknown)).detach();
+    coming_ = std::move(result);
+  }
+  if (coming_.valid() && coming_.wait_for(kPatience) == std::future_status::ready) {
+    known_.merge(coming_.get());
+  }
+  return as_known(sites);
 }
 
 }  // namespace dpuo::mpi
