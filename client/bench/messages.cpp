@@ -74,32 +74,43 @@ void time_small(const Settings& settings, MPI_Comm comm, int other) {
 }
 
 // The other rank stays asleep meanwhile, in case it shares this one's core.
-void time_starts(const Settings& settings, MPI_Comm comm, int other) {
+void time_posts(const Settings& settings, MPI_Comm comm, int other, bool persistent) {
   std::vector<char> out(kLargeBytes);
   std::vector<char> in(kLargeBytes);
   std::array<std::array<MPI_Request, 2>, 2> requests{};
+  const auto make = [&](Mode mode, size_t i) {
+    MPI_Request* request = &requests[static_cast<size_t>(mode)][i];
+    const auto call = [&](auto function, char* buffer) {
+      function(buffer, kLargeBytes, MPI_BYTE, other, tag_of(mode), comm, request);
+    };
+    if (i == 0) {
+      call(persistent ? DPUO_MPI(mode, MPI_Recv_init) : DPUO_MPI(mode, MPI_Irecv), in.data());
+    } else {
+      call(persistent ? DPUO_MPI(mode, MPI_Send_init) : DPUO_MPI(mode, MPI_Isend), out.data());
+    }
+  };
   for (const Mode mode : {Mode::host, Mode::offload}) {
-    auto& pair = requests[static_cast<size_t>(mode)];
-    DPUO_MPI(mode, MPI_Recv_init)
-    (in.data(), kLargeBytes, MPI_BYTE, other, tag_of(mode), comm, &pair[0]);
-    DPUO_MPI(mode, MPI_Send_init)
-    (out.data(), kLargeBytes, MPI_BYTE, other, tag_of(mode), comm, &pair[1]);
+    for (size_t i = 0; persistent && i < 2; ++i) make(mode, i);
   }
-  std::array<Times, 2> starts;
+  std::array<Times, 2> posts;
   in_turns(kLargeRounds, [&](Mode mode) {
     auto& pair = requests[static_cast<size_t>(mode)];
     if (world_rank() != 0) sleep_until(now() + 1000);
     for (size_t i = 0; i < pair.size(); ++i) {
-      time_into(starts[i], mode, [&] { DPUO_MPI(mode, MPI_Start)(&pair[i]); });
+      time_into(posts[i], mode, [&] {
+        if (!persistent) return make(mode, i);
+        DPUO_MPI(mode, MPI_Start)(&pair[i]);
+      });
     }
     for (MPI_Request& request : pair) DPUO_MPI(mode, MPI_Wait)(&request, MPI_STATUS_IGNORE);
   });
   for (const Mode mode : {Mode::host, Mode::offload}) {
-    for (MPI_Request& request : requests[static_cast<size_t>(mode)])
-      DPUO_MPI(mode, MPI_Request_free)(&request);
+    for (MPI_Request& request : requests[static_cast<size_t>(mode)]) {
+      if (persistent) DPUO_MPI(mode, MPI_Request_free)(&request);
+    }
   }
-  print_times(settings, "start of recv_init", starts[0]);
-  print_times(settings, "start of send_init", starts[1]);
+  print_times(settings, persistent ? "start of recv_init" : "post of irecv", posts[0]);
+  print_times(settings, persistent ? "start of send_init" : "post of isend", posts[1]);
 }
 
 }  // namespace
@@ -115,7 +126,9 @@ void messages(const Settings& settings) {
   }
   if (world_rank() == 0 || world_rank() == last) {
     time_small(settings, comm, last - world_rank());
-    time_starts(settings, comm, last - world_rank());
+    for (const bool persistent : {false, true}) {
+      time_posts(settings, comm, last - world_rank(), persistent);
+    }
   }
   MPI_Comm_free(&comm);
 }

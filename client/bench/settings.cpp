@@ -98,7 +98,8 @@ Settings parse_settings(int argc, char** argv) {
 
   add_command("calls", "Time what the interposer adds to a call that stays on the host");
 
-  add_command("messages", "Time what it adds to a small send or receive, and persistent starts");
+  add_command("messages",
+              "Time what it adds to a small send or receive, and the posts of large ones");
 
   CLI::App* channel =
       app.add_subcommand("channel", "Time messages between one rank and its DPU; needs no MPI");

@@ -2,6 +2,7 @@
 
 Usage: figures.py applications FOLDER     the table of contrib/app-benchmark
        figures.py publish FOLDER PAGE...  rewrites the marked tables of those pages
+       figures.py chart FOLDER FILE       rewrites the README's chart
        figures.py channel FILE            the table of contrib/channel-benchmark
        figures.py launch FILE             the tables of contrib/launch-benchmark
        figures.py routes FILE             the tables of contrib/route-benchmark
@@ -18,12 +19,15 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+import chart
+
 Table = list[list[str]]
 Figures = list[float]
 
 # Where each application prints its result.
 RESULT = re.compile(r"^RESULT \d+ (\S+)$|Final checksums +(\S+)|total energy += +(\S+) Ry", re.M)
-ADVICE = re.compile(r"could save at most .* \((\d+)%\)|no gain from offload")
+BOUND = re.compile(r"could save at most [^%]*\((\d+)%\)")
+PREDICTION = re.compile(r"profile predicts [^%]* or (\d+)%")
 # Wildcard receives let SuperLU_DIST add in another order in each run.
 TOLERANCE = 1e-10
 MEBIBYTE = 1 << 20
@@ -32,7 +36,8 @@ MEBIBYTE = 1 << 20
 def spread(values: Figures, digits: int = 2) -> str:
     """The median, and the range."""
     low, middle, high = min(values), statistics.median(values), max(values)
-    return f"{middle:.{digits}f} ({low:.{digits}f}-{high:.{digits}f})"
+    between = " to " if low < 0 else "-"
+    return f"{middle:z.{digits}f} ({low:z.{digits}f}{between}{high:z.{digits}f})"
 
 
 def ratios(ours: Figures, theirs: Figures) -> Figures:
@@ -56,7 +61,8 @@ class Run:
     host_bytes: int
     dpu_bytes: int
     result: Figures
-    advice: str
+    bound: float
+    prediction: float
 
 
 def read_runs(folder: Path) -> list[Run]:
@@ -68,10 +74,13 @@ def read_runs(folder: Path) -> list[Run]:
             result = [float("".join(groups)) for groups in RESULT.findall(text)]
             if not result:
                 sys.exit(f"figures: {log} holds no result")
-            found = ADVICE.search(text)
-            advice = "" if not found else found[1] or "0"
+            bound, prediction = (
+                float(found[1]) if (found := pattern.search(text)) else 0
+                for pattern in (BOUND, PREDICTION)
+            )
+            seconds = int(micros) / 1e6
             runs.append(
-                Run(application, setup, int(micros) / 1e6, int(hosts), int(dpus), result, advice)
+                Run(application, setup, seconds, int(hosts), int(dpus), result, bound, prediction)
             )
     return runs
 
@@ -88,27 +97,42 @@ def require_one_result(runs: list[Run]) -> None:
             )
 
 
-def application_tables(folder: Path) -> dict[str, Table]:
-    times = [["application", "host MPI (s)", "forced eager", "offload", "bytes by DPU"]]
-    advice = [["application", "run with `advise`", "most to gain (%)", "gained (%)"]]
+def by_application(folder: Path) -> dict[str, dict[str, list[Run]]]:
+    """Then by set-up, in the order of the rounds."""
     runs = read_runs(folder)
-    for name in dict.fromkeys(run.application for run in runs):
-        own = [run for run in runs if run.application == name]
-        require_one_result(own)
-        host, eager, offload, advised = (
-            [run.seconds for run in own if run.setup == setup]
-            for setup in ("host", "eager", "offload", "advise")
-        )
-        by_dpus = sum(run.dpu_bytes for run in own if run.setup == "offload")
-        by_hosts = sum(run.host_bytes for run in own if run.setup == "offload")
+    found: dict[str, dict[str, list[Run]]] = defaultdict(lambda: defaultdict(list))
+    for run in runs:
+        found[run.application][run.setup].append(run)
+    for name in found:
+        require_one_result([run for run in runs if run.application == name])
+    return found
+
+
+def shares(runs: dict[str, list[Run]], setup: str, baseline: str = "host") -> Figures:
+    ours, theirs = ([run.seconds for run in runs[name]] for name in (setup, baseline))
+    return ratios(ours, theirs)
+
+
+def application_tables(folder: Path) -> dict[str, Table]:
+    setups = ["floor", "forced eager", "offload", "offload / forced eager"]
+    times = [["application", "host MPI (s)", *setups, "bytes by DPU"]]
+    advice = [["application", "run with `advise`", "at most (%)", "predicted (%)", "gained (%)"]]
+    for name, runs in by_application(folder).items():
+        by_dpus = sum(run.dpu_bytes for run in runs["offload"])
+        by_hosts = sum(run.host_bytes for run in runs["offload"])
         share = f"{by_dpus / (by_dpus + by_hosts):.0%}" if by_dpus + by_hosts else "not counted"
-        against_host = ratios(offload, host)
-        times.append([name, spread(host), spread(ratios(eager, host)), spread(against_host), share])
-        most = [float(run.advice) for run in own if run.advice]
-        if most:
-            verdict = spread(most, 0) if any(most) else "no gain"
-            gained = spread([100 * (1 - ratio) for ratio in against_host], 0)
-            advice.append([name, spread(ratios(advised, host)), verdict, gained])
+        columns = [
+            [run.seconds for run in runs["host"]],
+            *(shares(runs, setup) for setup in ("floor", "eager", "offload")),
+            shares(runs, "offload", "eager"),
+        ]
+        times.append([name, *map(spread, columns), share])
+        percents = [
+            [run.bound for run in runs["advise"]],
+            [run.prediction for run in runs["advise"]],
+            [100 * (1 - ratio) for ratio in shares(runs, "offload")],
+        ]
+        advice.append([name, spread(shares(runs, "advise")), *(spread(one, 0) for one in percents)])
     return {"applications": times, "advice": advice}
 
 
@@ -172,6 +196,53 @@ def operations_table(results: Results) -> Table:
     return by_case(results, "two", ["alone", "with compute", "overlap (%)", "post (us)"], cells)
 
 
+def modes_table(results: Results) -> Table:
+    labels = ("mode-require", "mode-prefer")
+
+    def cells(case: tuple[str, int]) -> list[str]:
+        require, prefer = (results.overlap(label, case, "offload", "both") for label in labels)
+        hidden = (results.overlap(label, case, "offload", "overlap") for label in labels)
+        return [*(spread(values, 0) for values in hidden), spread(ratios(prefer, require))]
+
+    head = ["overlap (%), `require`", "`prefer`", "with compute, `prefer` / `require`"]
+    return by_case(results, labels[0], head, cells)
+
+
+@dataclass(frozen=True)
+class Race:
+    name: str
+    best_setup: str
+    host: Figures
+    offload: Figures
+
+
+def full_node_races(results: Results) -> list[Race]:
+    """A row is host or offload, the host's set-up, three cells that name the case, and its time."""
+    programs = {
+        "full-allgatherv": ("Allgatherv, uneven loads", 1),
+        "full-bcast": ("Bcast, uneven loads", 1),
+        "full-fft": ("3-D FFT", 1),
+        "full-blocks": ("all-to-all of 4 KiB blocks", 1000),
+    }
+    races = []
+    for label, (name, per_millisecond) in programs.items():
+        times: dict[str, Figures] = defaultdict(list)
+        for row in results.rows[label]:
+            times[row[1] if row[0] == "host" else ""].append(float(row[5]) / per_millisecond)
+        if offload := times.pop("", None):
+            best = min(times, key=lambda setup: statistics.median(times[setup]))
+            races.append(Race(name, best, times[best], offload))
+    return races
+
+
+def full_table(results: Results) -> Table:
+    rows = [
+        [race.name, race.best_setup, spread(race.host, 1), spread(ratios(race.offload, race.host))]
+        for race in full_node_races(results)
+    ]
+    return [["8 ranks on a node", "best host set-up", "its time (ms)", "offload"], *rows]
+
+
 def ucc_table(results: Results) -> Table:
     # The benchmark cannot see the UCC front end, and takes those calls for the host MPI's.
     routes = [("interposer", "offload"), ("ucc", "host")]
@@ -211,21 +282,62 @@ def fft_table(results: Results) -> Table:
     return [["3-D FFT", "time (ms)"], *rows]
 
 
+def is_large_post(call: str) -> bool:
+    return call.startswith(("post of", "start of"))
+
+
 def costs_table(results: Results) -> Table:
     table = [["call", "Open MPI", "MPICH"]]
     labels = ("calls-openmpi", "calls-mpich")
     for call in dict.fromkeys(row[0] for label in labels for row in results.rows[label]):
         added = [results.column(label, 3, call) for label in labels]
-        table.append([call, *(spread(values) if values else "" for values in added)])
+        if not is_large_post(call):
+            table.append([call, *(spread(values) if values else "" for values in added)])
+    return table
+
+
+def posts_table(results: Results) -> Table:
+    """Whole times: the two routes do different work, so their difference is no cost of ours."""
+    table = [["128 KiB", "Open MPI", "offloaded", "MPICH", "offloaded"]]
+    labels = ("calls-openmpi", "calls-mpich")
+    for call in filter(is_large_post, dict.fromkeys(row[0] for row in results.rows[labels[0]])):
+        times = (results.column(label, index, call) for label in labels for index in (1, 2))
+        table.append([call, *(spread(values, 0) for values in times)])
     return table
 
 
 def jobs_table(results: Results) -> Table:
-    rows = [
-        [name, *(spread(results.column(label, 1, name), 0) for label in ("job-true", "job-mpi"))]
-        for name in dict.fromkeys(row[0] for row in results.rows["job-mpi"])
-    ]
-    return [["set-up", "`srun true` (ms)", "an MPI job that offloads nothing (ms)"], *rows]
+    """The first set-up in milliseconds, and the others as shares of it."""
+    labels = ("job-true", "job-mpi", "job-full")
+    table = [["set-up", "`srun true`", "an MPI job that does nothing", "with 8 ranks on a node"]]
+    names = list(dict.fromkeys(row[0] for row in results.rows["job-mpi"]))
+    for name in names:
+        pairs = [[results.column(label, 1, one) for one in (name, names[0])] for label in labels]
+        if name == names[0]:
+            table.append([f"{name} (ms)", *(spread(ours, 0) for ours, _ in pairs)])
+        else:
+            table.append([name, *(spread(ratios(*pair)) for pair in pairs)])
+    return table
+
+
+def draw_chart(folder: Path, file: Path) -> None:
+    """Without all of its results it stays as it is."""
+    races = full_node_races(Results(folder.glob("*.csv")))
+    if not races or not (folder / "applications" / "runs.csv").exists():
+        return
+    applications = by_application(folder / "applications").items()
+    groups = {
+        "8 ranks on a node, against the best host set-up": {
+            race.name: ratios(race.offload, race.host) for race in races
+        },
+        "Applications, against default Open MPI": {
+            name: shares(runs, "offload") for name, runs in applications
+        },
+        "The same, against Open MPI forced eager": {
+            name: shares(runs, "offload", "eager") for name, runs in applications
+        },
+    }
+    file.write_text(chart.bars("Time with offload, as a share of the time without", groups))
 
 
 def publish(folder: Path, pages: list[Path]) -> None:
@@ -234,11 +346,14 @@ def publish(folder: Path, pages: list[Path]) -> None:
     tables = {
         "baselines": baselines_table(results),
         "operations": operations_table(results),
+        "modes": modes_table(results),
+        "full": full_table(results),
         "ucc": ucc_table(results),
         "always": links_table(results, "always"),
         "faster": links_table(results, "faster"),
         "fft": fft_table(results),
         "costs": costs_table(results),
+        "posts": posts_table(results),
         "jobs": jobs_table(results),
     }
     if (folder / "applications" / "runs.csv").exists():
@@ -404,6 +519,8 @@ def main() -> None:
             print(*map(markdown, application_tables(Path(folder)).values()), sep="\n", end="")
         case ["publish", folder, *pages]:
             publish(Path(folder), [Path(page) for page in pages])
+        case ["chart", folder, file]:
+            draw_chart(Path(folder), Path(file))
         case ["channel", file]:
             print(markdown(channel_table(Path(file))), end="")
         case ["launch", file]:

@@ -10,9 +10,10 @@ figures() { python3 "$BATS_TEST_DIRNAME/../../contrib/lib/figures.py" "$@"; }
 # applications OFFLOAD_RESULT
 applications() {
   printf 'halo,%s\n' host,1,4000000,100,0 eager,1,2500000,100,0 offload,1,2000000,5,95 \
-    advise,1,4040000,100,0 >runs.csv
-  echo 'RESULT 600 1.5' | tee halo.host.1.log halo.advise.1.log >halo.eager.1.log
-  echo "dpu-offload: offload could save at most 2.40 s of this run's 4.00 s (60%). Try" >>halo.advise.1.log
+    advise,1,4040000,100,0 floor,1,1600000,0,0 >runs.csv
+  echo 'RESULT 600 1.5' | tee halo.host.1.log halo.floor.1.log halo.advise.1.log >halo.eager.1.log
+  echo "dpu-offload: offload could save at most 2.40 s of this run's 4.00 s (60%). The site's profile predicts 1.80 s, or 45%." \
+    >>halo.advise.1.log
   echo "$1" >halo.offload.1.log
   run figures applications .
 }
@@ -20,8 +21,8 @@ applications() {
 @test "the applications' tables give ratios, the DPUs' share and the advice" {
   applications 'RESULT 600 1.5'
   assert_success
-  assert_output '^\| halo \| 4\.00 .* \| 0\.62 .* \| 0\.50 .* \| 95% \|$'
-  assert_output '^\| halo \| 1\.01 .* \| 60 .* \| 50 .* \|$'
+  assert_output '^\| halo \| 4\.00 .* \| 0\.40 .* \| 0\.62 .* \| 0\.50 .* \| 0\.80 .* \| 95% \|$'
+  assert_output '^\| halo \| 1\.01 .* \| 60 .* \| 45 .* \| 50 .* \|$'
 }
 
 @test "a run with another result, or with none, is refused" {
@@ -54,6 +55,20 @@ applications() {
   assert_output '^\| ibcast \| 1 MiB \| 1\.00 \(0\.90-1\.10\) \| 0\.55 \(0\.50-0\.60\) \| 95 \(90-100\) '
   assert_output '^kept$'
   refute_output stale
+}
+
+@test "full nodes are compared with their best host set-up, in the page and in the chart" {
+  mkdir applications
+  (cd applications && applications 'RESULT 600 1.5')
+  printf 'full-fft,%s,1\n' host,default,128,8,16,{900,800} host,polling,128,8,16,{500,400} \
+    offload,,128,8,16,{400,360} >full.csv
+  printf '%s\n' '<!-- full -->' '<!-- end -->' >page.md
+  figures publish . page.md
+  figures chart . chart.svg
+  run cat page.md chart.svg
+  assert_output '^\| 3-D FFT \| polling \| 450\.0 .* \| 0\.85 \(0\.80-0\.90\) \|$'
+  assert_output '>0\.85</text>'
+  python3 -c 'import xml.dom.minidom as xml; xml.parse("chart.svg")'
 }
 
 @test "the channel's ratio is the median of its pairs" {
