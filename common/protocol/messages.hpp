@@ -288,7 +288,8 @@ struct Offer {
   uint64_t signature = 0;
   uint64_t bytes = 0;  // of the whole stream
   uint64_t chunks = 0;
-  void fields(auto& io) { io(stream, signature, bytes, chunks); }
+  uint64_t chunk_bytes = 0;
+  void fields(auto& io) { io(stream, signature, bytes, chunks, chunk_bytes); }
 };
 
 // The receiver has had buffers for the first `chunks` chunks.
@@ -296,7 +297,7 @@ struct Grant {
   static constexpr uint16_t kType = 441;
   StreamId stream;
   uint64_t chunks = 0;
-  // The rank that wants them has yet to post. An ordinary grant follows once it has.
+  // The rank that wants them has yet to post. Ordinary grants follow once it has.
   bool is_early = false;
   void fields(auto& io) { io(stream, chunks, is_early); }
 };

@@ -142,7 +142,7 @@ void Executor::grant_early(uint32_t service, const StreamId& stream) {
   if (found == operations_.end()) return;
   RunningOperation::Inbound* inbound = found->second.inbound({service, stream.tag});
   if (inbound == nullptr || inbound->flow != nullptr || !inbound->early.empty()) return;
-  const uint64_t chunk_bytes = chunk_bytes_for(inbound->bytes);
+  const uint64_t chunk_bytes = inbound->chunk_bytes;
   if (inbound->offered != (inbound->bytes + chunk_bytes - 1) / chunk_bytes) return;
   for (Pool::SetAside& buffer : pool_.set_aside(inbound->offered)) {
     const uint64_t before = inbound->early.size() * chunk_bytes;
@@ -160,7 +160,8 @@ void Executor::take_grant(uint32_t service, const Grant& grant) {
   RunningFlow* flow = found->second.outbound({service, grant.stream.tag});
   if (flow == nullptr) return;
   flow->granted = std::max(flow->granted, grant.chunks);
-  flow->is_claimed |= !grant.is_early;
+  // Not before the last: until then its receiver would take our leaving for a loss.
+  flow->is_claimed |= !grant.is_early && grant.chunks >= flow->chunk_count();
   end_if_done(*flow);
 }
 
@@ -258,8 +259,9 @@ void Executor::update(RunningFlow& flow) {
   if (flow.send && flow.offered < flow.available()) {
     flow.offered = flow.available();
     const auto [service, tag] = operation.key_of(*flow.send);
-    network_.offer(service,
-                   {{operation.id(), tag}, operation.signature(), flow.bytes, flow.offered});
+    network_.offer(
+        service,
+        {{operation.id(), tag}, operation.signature(), flow.bytes, flow.offered, flow.chunk_bytes});
   }
   if (!flow.queued && chunks_in_turn(flow) > 0) {
     flow.queued = true;

@@ -9,6 +9,7 @@ namespace dpuo::daemon {
 namespace {
 
 constexpr uint32_t kSpare = UINT32_MAX;  // in place of a rank
+constexpr uint32_t kManyFlows = 16;
 constexpr uint64_t kTicksUntilOverdue = 8;
 
 void check_blocks(const Post& post) {
@@ -24,18 +25,23 @@ void match_bytes(uint64_t sent, uint64_t expected) {
        expected);
 }
 
-}  // namespace
-
-uint64_t chunk_bytes_for(uint64_t flow_bytes) {
+// Short flows get smaller chunks to fill the pipeline, unless there are enough flows to do that:
+// a chunk costs the daemon the same at any size. Both ends of a stream work this out alike.
+uint64_t chunk_bytes_for(uint64_t flow_bytes, const RunningOperation& operation) {
+  const Traits& traits = operation.call_of(operation.posted().front()).traits();
+  const bool has_flow_for_each = traits.is_all_to_all() || traits.algorithm == Algorithm::allgather;
+  if (has_flow_for_each && operation.layout().size() >= kManyFlows) return kBufferBytes;
   if (flow_bytes <= kBufferBytes) return kBufferBytes / 4;
   return flow_bytes <= 4 * kBufferBytes ? kBufferBytes / 2 : kBufferBytes;
 }
+
+}  // namespace
 
 RunningFlow::RunningFlow(Flow plan, RunningOperation& owner, FlowId own_id)
     : Flow(std::move(plan)),
       operation(owner),
       id(own_id),
-      chunk_bytes(chunk_bytes_for(bytes)),
+      chunk_bytes(chunk_bytes_for(bytes, owner)),
       put_from(puts.size()) {}
 
 uint64_t RunningFlow::available() const {
@@ -189,7 +195,11 @@ RunningFlow* RunningOperation::take_offer(uint32_t service, const Offer& offer) 
   match_signature(offer.signature);
   Inbound& stream = inbound_[{service, offer.stream.tag}];
   if (!stream.early.empty()) fail(Errc::protocol, "a peer offered a stream twice");
+  if (offer.chunk_bytes == 0 || offer.chunk_bytes > kBufferBytes) {
+    fail(Errc::protocol, "a peer offered chunks of {} bytes", offer.chunk_bytes);
+  }
   stream.bytes = offer.bytes;
+  stream.chunk_bytes = offer.chunk_bytes;
   stream.offered = offer.chunks;
   if (stream.flow != nullptr) {
     match_bytes(offer.bytes, stream.flow->bytes);

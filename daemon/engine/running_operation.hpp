@@ -38,9 +38,6 @@ struct EarlyChunk {
   Pool::SetAside buffer;  // until the flow's own chunk takes it over
 };
 
-// Short flows get smaller chunks to fill the pipeline. Both ends of a stream work this out alike.
-uint64_t chunk_bytes_for(uint64_t flow_bytes);
-
 struct RunningFlow : Flow {
   RunningFlow(Flow plan, RunningOperation& owner, FlowId own_id);
 
@@ -80,6 +77,7 @@ class RunningOperation final : public Schedule {
     RunningFlow* flow = nullptr;  // none until the rank that wants it has posted
     uint32_t source = 0;          // among the flow's receives
     uint64_t bytes = 0;
+    uint64_t chunk_bytes = 0;
     uint64_t offered = 0;
     std::vector<EarlyChunk> early;  // all of its chunks, or none
   };

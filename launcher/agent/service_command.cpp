@@ -130,6 +130,8 @@ Command daemon_command(const AgentConfig& config, Account account, const cpu_set
   Command command{.argv = {parent_folder(own_program()) + "/dpu-offload-daemon", "--managed"}};
   // UCX's memory hooks serve only the cache of RDMA registrations, and take 40 ms to install.
   if (!has_rdma_device()) command.environment.emplace_back("UCX_MEM_EVENTS", "n");
+  // An all-to-all frees hundreds of small blocks at once, and malloc's quick lists hold only 7.
+  command.environment.emplace_back("GLIBC_TUNABLES", "glibc.malloc.tcache_count=256");
   command.environment.emplace_back("PATH", kSystemPath);
   command.prepare = [account, cpus, memory = config.memory_max, agent = getpid()] {
     // Changing the uid clears the parent-death signal, so that is set afterwards.

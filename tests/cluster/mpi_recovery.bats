@@ -144,13 +144,13 @@ kill_daemon() { signal KILL node2-bf dpu-offload-daemon; }
     assert_failure
     assert_output '^dpu-offload: ranks [01] and [01] give different sizes to .* collective number 1, '
   done
-  run user srun --mpi=pmix -N2 -n4 --dpu-offload=procs=1 mpi_cases.openmpi last_size_small
+  run user srun --mpi=pmix -N2 --ntasks-per-node=2 --dpu-offload=procs=1 mpi_cases.openmpi last_size_small
   assert_failure
   assert_output '^dpu-offload: rank 3 and others give different sizes to .* collective number 1, '
 }
 
 @test "a broadcast's ranks do not wait for a late one" {
   need_pmix
-  MPI=openmpi PMI=--mpi=pmix mpi_cases '-N2 -n4 --dpu-offload=procs=1,blocking=on,when=always' 4 \
+  MPI=openmpi PMI=--mpi=pmix mpi_cases '-N2 --ntasks-per-node=2 --dpu-offload=procs=1,blocking=on,when=always' 4 \
     broadcast_without_late_rank
 }

@@ -73,8 +73,8 @@ variable_names() { on "$1" cut -z -d= -f1 "/proc/$2/environ" | xargs -0; }
   assert_output '^Groups:\s*$'
   assert_output '^Max core file size +0 +0 '
   [[ ${DPUO_PRESET:-} == ?san ]] || assert_output '^Max data size +2147483648 '
-  expected='UCX_MEM_EVENTS PATH'
-  ! compgen -G '/sys/class/infiniband/*' >/dev/null || expected=PATH
+  expected='UCX_MEM_EVENTS GLIBC_TUNABLES PATH'
+  ! compgen -G '/sys/class/infiniband/*' >/dev/null || expected='GLIBC_TUNABLES PATH'
   assert_equal "$(variable_names node1-bf "$daemon")" "$expected"
   cpus=$(on node1-bf hwloc-bind --get --pid "$daemon")
   assert_equal "$(on node1-bf hwloc-calc --number-of core "$cpus")" 1

@@ -39,7 +39,7 @@ std::string collective_seed(Kind kind, bool in_place, uint64_t tag) {
                             ReduceOp::sum,
                             in_place};
   const StreamId stream{{}, tag};
-  const Offer offer{stream, operation.signature(), 16, 1};
+  const Offer offer{stream, operation.signature(), 16, 1, 32 << 10};
   const std::string second = traits.algorithm == Algorithm::message ? batch(Announcement{{}, 16})
                                                                     : batch(Start{.ticket = 1});
   return batch(Prepare{0, false, 0, operation, {0, 64}, {0, 64}}, Start{}) + second +

@@ -153,9 +153,23 @@ MPI_CASE(leftovers) {
   MPI_Request request = MPI_REQUEST_NULL;
   MPI_Recv_init(buffer.data(), kLarge, MPI_INT, 1 - rank_in(), 1, MPI_COMM_WORLD, &request);
   MPI_Irecv(buffer.data(), kLarge, MPI_INT, 1 - rank_in(), 2, MPI_COMM_WORLD, &request);
-#ifdef OPEN_MPI  // MPICH ends such a program with an error
-  MPI_Isend(buffer.data(), 250, MPI_INT, 1 - rank_in(), 3, MPI_COMM_WORLD, &request);
+#ifdef OPEN_MPI                                 // MPICH ends such a program with an error
+  static std::vector<char> unwanted(32 << 20);  // more than its receiver's daemon takes in unasked
+  MPI_Isend(unwanted.data(), 32 << 20, MPI_BYTE, 1 - rank_in(), 3, MPI_COMM_WORLD, &request);
   MPI_Request_free(&request);
+#endif
+}
+
+// MPI_Finalize finds these on their receiver's DPU, or on their way there.
+MPI_CASE(leftovers_on_dpu) {
+#ifdef OPEN_MPI
+  static const Ints buffer(kLarge);
+  for (int message = 0; message < 20; ++message) {
+    MPI_Request request = MPI_REQUEST_NULL;
+    MPI_Isend(buffer.data(), kLarge, MPI_INT, 1 - rank_in(), 3, MPI_COMM_WORLD, &request);
+    MPI_Request_free(&request);
+    std::this_thread::sleep_for(std::chrono::microseconds(200));
+  }
 #endif
 }
 

@@ -134,7 +134,7 @@ TEST(Mailbox, EagerSendsEndBeforeTheirReceivesForAsLongAsTheOtherDaemonHasRoom) 
 
 TEST(Mailbox, OtherSendsEndOnlyAfterTheirReceivesArePosted) {
   Simulator simulator({0, 1}, 1, kMinPoolBytes + 32 * kBufferBytes);
-  std::vector<char> data(1000, 'x');
+  std::vector<char> data(2 << 20, 'x');
   std::vector<char> got(data.size());
   const BlockList whole({{0, 0, data.size()}});
   const auto sent = simulator.post({}, 0, {Kind::send, whole, {}, 1}, data, {});
@@ -142,6 +142,8 @@ TEST(Mailbox, OtherSendsEndOnlyAfterTheirReceivesArePosted) {
   EXPECT_EQ(simulator.network_bytes, data.size());
   EXPECT_FALSE(sent->completed);
   simulator.post({}, 1, {Kind::recv, {}, whole, 0}, {}, got);
+  for (int step = 0; step < 1000 && !sent->completed; ++step) simulator.run(1);
+  EXPECT_FALSE(simulator.executor_of(1).expects(0)) << "the sender may leave now";
   simulator.run();
   EXPECT_TRUE(sent->completed && got == data && simulator.clean());
 }

@@ -126,6 +126,14 @@ TEST(Schedule, ALongFlowNeedsFewOffersAndGrants) {
   EXPECT_EQ(simulator.offers_and_grants, 1U + 22U);
 }
 
+TEST(Schedule, AnAlltoallOfManyRanksSendsItsBlocksWhole) {
+  std::mt19937_64 random(14);
+  Simulator simulator(even(2, 8), random(), kRoomyPool);
+  Scenario scenario(Kind::alltoall, 16, 100000, false, random());
+  run_all(simulator, scenario, random);
+  EXPECT_EQ(simulator.chunks, 2U * 8 * 8);
+}
+
 TEST(Schedule, LongChainsFitTheSmallestPool) {
   std::mt19937_64 random(3);
   for (const Kind kind : {Kind::bcast, Kind::reduce}) {
