@@ -217,7 +217,7 @@ report_has() { jq -e "$1" "$SHARE/report.json" >/dev/null || fail "not $1:" "$(c
 import _ctypes, ctypes, sys
 library = ctypes.CDLL(sys.argv[1], ctypes.RTLD_GLOBAL)
 library.begin()
-_ctypes.dlclose(library._handle)' "$(sandbox prefix)/tests/bin/owns_mpi.mpich.so"
+_ctypes.dlclose(library._handle)' "$PREFIX/tests/bin/owns_mpi.mpich.so"
   assert_output 'MPI_Barrier in end'
   run -0 user jq -e .complete unloaded.json
 }
