@@ -55,7 +55,9 @@ Series& RouteTable::note_call(const SeriesKey& key) {
   auto found = series_.find(key);
   last_call_ = {calls_left_, found == series_.end() || unseen_.erase(key) != 0,
                 std::ranges::count(queue_, key) == 0};
-  if (found == series_.end()) found = series_.emplace(key, forecast_for(profile_, key)).first;
+  if (found == series_.end()) {
+    found = series_.try_emplace(key, forecast_for(profile_, key), key.form == Form::blocking).first;
+  }
   if (last_call_.queued) queue_.push_back(key);
   if (last_call_.made) calls_left_ = 0;
   if (calls_left_ > 0) --calls_left_;

@@ -26,15 +26,11 @@ bool has_window(const Estimate& call) {
   return 4 * call.window >= call.lost;
 }
 
-// Where the two are close, or nothing can hide the DPU's time, the host MPI is the safer choice.
-bool dpu_is_better(const Estimate& dpu, const Estimate& host) {
-  return 100 * dpu.lost < (has_window(host) ? 95 : 60) * host.lost;
-}
-
 }  // namespace
 
-Series::Series(std::optional<Forecast> forecast)
+Series::Series(std::optional<Forecast> forecast, bool may_win_alone)
     : forecast_(forecast),
+      may_win_alone_(may_win_alone),
       on_dpu_(!forecast || forecast->favours_dpu),
       reason_(forecast ? Reason::profile : Reason::first_calls) {}
 
@@ -71,6 +67,11 @@ void Series::learn(const Timing& all, uint64_t ranks) {
   elapsed_ += (all.lost + all.window) / ranks;
 }
 
+// Where the two are close, or nothing can hide the DPU's time, the host MPI is the safer choice.
+bool Series::dpu_is_better(const Estimate& dpu, const Estimate& host) const {
+  return 100 * dpu.lost < (may_win_alone_ || has_window(host) ? 95 : 60) * host.lost;
+}
+
 bool Series::is_warm() const {
   return looks_ >= kLooksToWarmUp || calls_ >= kCallsToWarmUp;
 }
@@ -91,7 +92,8 @@ std::pair<bool, Reason> Series::choose_on_dpu() const {
   const Estimate& dpu = *estimate(kDpu);
   const std::optional<Estimate>& host = estimate(kHost);
   if (is_hidden(dpu)) return {kDpu, Reason::hidden};
-  if (!has_window(dpu) && (!host || is_outdated(*host))) return {kHost, Reason::no_window};
+  if (!may_win_alone_ && !has_window(dpu) && (!host || is_outdated(*host)))
+    return {kHost, Reason::no_window};
   if (!is_warm()) return {kDpu, reason_};
   if (host && !is_outdated(*host)) {
     if (!dpu_is_better(dpu, *host)) return {kHost, Reason::loses_less};

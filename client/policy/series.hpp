@@ -35,7 +35,9 @@ class Series {
     uint64_t window = 0;
   };
 
-  explicit Series(std::optional<Forecast> forecast);
+  // `may_win_alone` is for blocking collectives, which come here only if the user has asked for
+  // that.
+  explicit Series(std::optional<Forecast> forecast, bool may_win_alone = false);
 
   [[nodiscard]] bool on_dpu() const { return on_dpu_; }
   [[nodiscard]] Reason reason() const { return reason_; }
@@ -51,6 +53,7 @@ class Series {
 
  private:
   void learn(const Timing& all, uint64_t ranks);
+  [[nodiscard]] bool dpu_is_better(const Estimate& dpu, const Estimate& host) const;
   [[nodiscard]] bool is_warm() const;
   [[nodiscard]] bool is_outdated(const Estimate& other) const;
   [[nodiscard]] bool can_afford(uint64_t loss_of_one_call) const;
@@ -58,6 +61,7 @@ class Series {
   [[nodiscard]] std::pair<bool, Reason> choose_on_host() const;
 
   std::optional<Forecast> forecast_;
+  bool may_win_alone_;
   bool on_dpu_;
   Reason reason_;
   std::array<std::optional<Estimate>, 2> estimates_;  // of the host, and of the DPU

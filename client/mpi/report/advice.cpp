@@ -63,7 +63,8 @@ std::string change_for_blocking(const CallSite& site) {
 std::string change_for_large(const CallSite& site) {
   if (site.step == CallSite::Step::blocks) return change_for_blocking(site);
   if (site.step == CallSite::Step::posts)
-    return "The post itself takes this time. A DPU takes over the sending, but not the packing.";
+    return "The post itself takes this time. Post fewer and larger requests, or make them "
+           "persistent.";
   if (!has_window(site)) return "Post earlier or wait later, and compute in between.";
   return site.route == Route::advising
              ? "A DPU could move this data during the window: try --dpu-offload."

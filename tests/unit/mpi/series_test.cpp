@@ -50,6 +50,13 @@ TEST(Series, CallsWithNoWindowLeaveTheDpuAfterOneAndStayAway) {
   }
 }
 
+TEST(Series, ABlockingCollectiveKeepsADpuThatIsAFifthFasterAndLeavesASlowerOne) {
+  Series faster(std::nullopt, /*may_win_alone=*/true);
+  EXPECT_GE((Machine{10 * kMillisecond, 8 * kMillisecond}.run(faster, 1000, 0)), 970);
+  Series slower(std::nullopt, /*may_win_alone=*/true);
+  EXPECT_EQ(Machine(kSlowLink).run(slower, 1000, 0), 2);
+}
+
 TEST(Series, AWindowThatOpensLaterBringsTheDpuBack) {
   Machine machine = kSlowLink;
   Series series(std::nullopt);
