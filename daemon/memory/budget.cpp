@@ -25,13 +25,13 @@ void* operator new(size_t bytes, const std::nothrow_t& /*tag*/) noexcept {
   return memory;
 }
 
-void* operator new(size_t bytes) {
+// Inlined, either of these two would look to the compiler like a mismatch of malloc() and delete.
+[[gnu::noinline]] void* operator new(size_t bytes) {
   void* memory = operator new(bytes, std::nothrow);
   if (memory == nullptr) throw std::bad_alloc();
   return memory;
 }
 
-// Inlined, it would look to the compiler like a free() of what new has returned.
 [[gnu::noinline]] void operator delete(void* memory) noexcept {
   heap_bytes -= static_cast<int64_t>(malloc_usable_size(memory));
   std::free(memory);

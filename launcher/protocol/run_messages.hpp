@@ -118,10 +118,9 @@ struct Supervise {
 // for it, and the supervisors listen on one more socket:
 //
 //   that command    WorldBegun     to its node's supervisor
-//   rsh, for a DPU  StartHelper    to that DPU's, which runs the MPI's helper in the program's
-//   place
-//                   TaskEnded      from it, when its node's tasks have; after all DPUs', mpirun is
-//                   ended Verdict        from it, when the helper has ended and the files are back
+//   rsh, for a DPU  StartHelper    to that DPU's, which runs the MPI's helper as its program
+//                   TaskEnded      from it, when its node's tasks have; the last ends mpirun
+//                   Verdict        from it, when the helper has ended and the files are back
 //   that command    WorldEnded     to its node's supervisor
 inline std::string world_socket(const std::string& world) {
   return "@dpu-offload-world-" + world;

@@ -131,8 +131,9 @@ EOF
   for how in step job limit; do
     # Slurm looks at time limits twice a minute, so one transport will do.
     [[ $how != limit ]] || ! over_ssh || continue
+    # By exec, since proctrack/linuxproc can miss a child that is forked while it kills.
     job=$(submit --time=10 --wrap \
-      "srun --dpu-run='./server {port}' --dpu-results=$how sh -c 'trap : TERM; ./gate $how; sleep 600'")
+      "srun --dpu-run='./server {port}' --dpu-results=$how sh -c 'trap : TERM; ./gate $how; exec sleep 600'")
     reach "$how"
     case $how in
       step) user scancel --signal=KILL "$job.0" ;;

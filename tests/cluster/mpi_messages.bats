@@ -41,7 +41,7 @@ assert_messages() { assert_offloaded "$(last_job)" $((2 * $1)) $((2 * $1 * $2 * 
     mpi_cases '-N2 --dpu-offload=min-size=1' 2 both_send_first leftovers
     refute_output 'dpu-offload'
     assert_offloaded "$(last_job)" 4 4000
-    mpi_cases '-N2 --dpu-offload' 2 leftovers_on_dpu
+    mpi_cases '-N2 --dpu-offload=min-size=1' 2 both_send_first leftovers_on_dpu
     refute_output 'dpu-offload'
   }
   for_each_mpi check
