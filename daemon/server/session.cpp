@@ -41,6 +41,7 @@ Session::Session(Resources& resources, const Resources::Network& network, std::s
       cookie_(session_cookie(key_)),
       roster_(std::move(roster)),
       own_service_(find_self(roster_, own_id)),
+      dpu_by_service_(number_dpus(roster_)),
       imports_memory_(network.imports_memory),
       worker_(network.context, resources.poller.fd()),
       executor_(std::make_unique<Executor>(resources.pool, *this)),
@@ -225,7 +226,7 @@ void Session::send_unstaged(uint32_t service, const StreamId& stream, uint64_t i
 std::shared_ptr<const Layout> Session::layout_of(DefineGroup group) {
   auto layout = layouts_[group.group].lock();
   if (!layout) {
-    Layout made(std::move(group.members), roster_.service_of, number_dpus(roster_), own_service_);
+    Layout made(std::move(group.members), roster_.service_of, dpu_by_service_, own_service_);
     made.tag = group.tag;
     layouts_[group.group] = layout = std::make_shared<const Layout>(std::move(made));
   } else if (layout->members != group.members) {

@@ -76,6 +76,7 @@ class Session final : public Network {
   uint64_t cookie_;
   Roster roster_;
   uint32_t own_service_;
+  std::vector<uint32_t> dpu_by_service_;
   bool imports_memory_;
   ucx::Worker worker_;
   std::optional<ucx::Worker> shared_worker_;

@@ -36,14 +36,14 @@ class SurvivingDpu::SurvivingRun final : public Run {
 
   Match match() override {
     const std::lock_guard lock(port_.mutex_);
-    const bool is_send = part().work.description.operation.kind == Kind::send;
-    if (entry_->on_dpu && !is_send) return entry_->on_dpu->match();
-    // A send may have moved to its receiver's DPU, and still wait long for that rank's word.
-    if (is_send) {
-      const bool may_end_soon = entry_->on_dpu && entry_->on_dpu->state() == State::pending &&
-                                entry_->on_dpu->match() == Match::unknown;
+    Run* on_dpu = entry_->on_dpu.get();
+    if (part().work.description.operation.kind == Kind::send) {
+      // It may have moved to its receiver's DPU, and still wait long for that rank's word.
+      const bool may_end_soon = on_dpu != nullptr && on_dpu->state() == State::pending &&
+                                on_dpu->match() == Match::unknown;
       return may_end_soon ? Match::unknown : Match::unmatched;
     }
+    if (on_dpu != nullptr) return on_dpu->match();
     return part().is_offered ? Match::matched : Match::unknown;
   }
 
