@@ -60,6 +60,19 @@ static void print_place(int rank, int size) {
   fflush(stdout);
 }
 
+// Open MPI 5 aborts a rank that finds a socket closed, and mpirun may take that status for the
+// world's. So the others first leave MPI, as their last call, a small send, waits for nothing.
+static void die_alone(int victim, int rank, int size) {
+  if (rank != victim) {
+    MPI_Send(NULL, 0, MPI_BYTE, victim, 1, MPI_COMM_WORLD);
+    return;
+  }
+  for (int others = 1; others < size; ++others) {
+    MPI_Recv(NULL, 0, MPI_BYTE, MPI_ANY_SOURCE, 1, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  }
+  exit(7);
+}
+
 int main(int argc, char** argv) {
   int rank = 0;
   int size = 0;
@@ -77,7 +90,7 @@ int main(int argc, char** argv) {
   print_place(rank, size);
 
   MPI_Barrier(MPI_COMM_WORLD);
-  if (argc > 2 && strtol(argv[2], NULL, 10) == rank) exit(7);
+  if (argc > 2) die_alone((int)strtol(argv[2], NULL, 10), rank, size);
   while (argc > 1) pause();
   MPI_Finalize();
   return 0;
