@@ -6,6 +6,7 @@
 #include <csignal>
 #include <memory>
 
+#include "common/sys/file.hpp"
 #include "common/sys/process.hpp"
 #include "common/text/text.hpp"
 
@@ -83,8 +84,7 @@ std::string Call::program_name() const {
       words == nullptr || words[0] == nullptr) {
     return "";
   }
-  const std::string path = words[0];
-  return path.substr(path.rfind('/') + 1);
+  return std::string(file_name(words[0]));
 }
 
 bool is_batch_step(uint32_t step) {

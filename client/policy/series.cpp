@@ -22,10 +22,6 @@ bool is_hidden(const Estimate& call) {
   return 8 * call.lost <= call.window;
 }
 
-bool has_window(const Estimate& call) {
-  return 4 * call.window >= call.lost;
-}
-
 }  // namespace
 
 Series::Series(std::optional<Forecast> forecast, bool may_win_alone)
@@ -69,7 +65,7 @@ void Series::learn(const Timing& all, uint64_t ranks) {
 
 // Where the two are close, or nothing can hide the DPU's time, the host MPI is the safer choice.
 bool Series::dpu_is_better(const Estimate& dpu, const Estimate& host) const {
-  return 100 * dpu.lost < (may_win_alone_ || has_window(host) ? 95 : 60) * host.lost;
+  return 100 * dpu.lost < (may_win_alone_ || host.has_window() ? 95 : 60) * host.lost;
 }
 
 bool Series::is_warm() const {
@@ -92,7 +88,7 @@ std::pair<bool, Reason> Series::choose_on_dpu() const {
   const Estimate& dpu = *estimate(kDpu);
   const std::optional<Estimate>& host = estimate(kHost);
   if (is_hidden(dpu)) return {kDpu, Reason::hidden};
-  if (!may_win_alone_ && !has_window(dpu) && (!host || is_outdated(*host)))
+  if (!may_win_alone_ && !dpu.has_window() && (!host || is_outdated(*host)))
     return {kHost, Reason::no_window};
   if (!is_warm()) return {kDpu, reason_};
   if (host && !is_outdated(*host)) {
@@ -115,7 +111,7 @@ std::pair<bool, Reason> Series::choose_on_host() const {
   if (!is_warm()) return {kHost, reason_};
   const bool knows_dpu = dpu && !is_outdated(*dpu);
   if (knows_dpu && dpu_is_better(*dpu, host)) return {kDpu, Reason::loses_less};
-  if (!has_window(host)) return {kHost, Reason::no_window};
+  if (!host.has_window()) return {kHost, Reason::no_window};
   if (knows_dpu) {
     const bool looks_again = can_afford(std::max(dpu->lost, host.lost));
     return looks_again ? std::pair(kDpu, Reason::looking) : std::pair(kHost, Reason::loses_less);

@@ -33,6 +33,9 @@ class Series {
   struct Estimate {
     uint64_t lost = 0;
     uint64_t window = 0;
+
+    // Whether there is enough computation to be worth hiding the call behind.
+    [[nodiscard]] bool has_window() const { return 4 * window >= lost; }
   };
 
   // `may_win_alone` is for blocking collectives, which come here only if the user has asked for

@@ -39,4 +39,9 @@ std::string link_target(const std::string& path);
 bool file_exists(const std::string& path);
 std::string parent_folder(const std::string& path);
 
+// What follows the last slash.
+inline std::string_view file_name(std::string_view path) {
+  return path.substr(path.rfind('/') + 1);
+}
+
 }  // namespace dpuo

@@ -35,8 +35,7 @@ std::string bluefield_of(const std::string& device) {
       std::ranges::count(kModels, attribute(device + "/device")) == 0) {
     return {};
   }
-  const std::string target = link_target(device);
-  return without_function(target.substr(target.rfind('/') + 1));
+  return without_function(std::string(file_name(link_target(device))));
 }
 
 // A container can show a device in sysfs and lack its node.

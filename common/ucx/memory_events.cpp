@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "common/sys/file.hpp"
 #include "common/sys/rdma.hpp"
 
 namespace dpuo::ucx {
@@ -40,7 +41,7 @@ void* open_programs_library(std::string_view stem) {
   const auto look = [](dl_phdr_info* info, size_t /*size*/, void* data) {
     auto& wanted = *static_cast<Search*>(data);
     const std::string_view path = info->dlpi_name;
-    std::string_view name = path.substr(path.rfind('/') + 1);
+    std::string_view name = file_name(path);
     if (!name.starts_with(wanted.stem)) return 0;
     name.remove_prefix(wanted.stem.size());
     if (!name.starts_with(".so") && !name.starts_with('-')) return 0;

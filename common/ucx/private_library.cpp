@@ -102,8 +102,8 @@ void PrivateLibrary::check_room_for(const std::string& path) {
 void PrivateLibrary::load(const FindDependency& find_dependency, const Addresses& replacements,
                           std::string_view visible) {
   check_room_for(path_);
-  copy_ = checked_fd(memfd_create(path_.substr(path_.rfind('/') + 1).c_str(), MFD_CLOEXEC),
-                     "memfd_create");
+  copy_ =
+      checked_fd(memfd_create(std::string(file_name(path_)).c_str(), MFD_CLOEXEC), "memfd_create");
   // Not "self", which for a debugger is the debugger.
   path_of_copy_ = sformat("/proc/{}/fd/./{}", link_target("/proc/self"), copy_.get());
   Image image(path_, copy_);

@@ -43,10 +43,6 @@ Copies& copies() {
   return all;
 }
 
-std::string_view file_name(std::string_view path) {
-  return path.substr(path.rfind('/') + 1);
-}
-
 bool is_part_of_ucx(std::string_view name) {
   return name.starts_with("libuc") && name.find_first_of("mpst", 5) == 5;
 }

@@ -73,7 +73,7 @@ bool is_connected_to_pmix(pid_t pid) {
 
 // By the names that the interposer goes by.
 bool maps_an_mpi(std::string_view line) {
-  const std::string_view name = line.substr(line.rfind('/') + 1);
+  const std::string_view name = file_name(line);
   return name.starts_with("libmpi.") || name.starts_with("libmpi_") ||
          name.starts_with("libmpi-") || name.starts_with("libmpich");
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "client/mpi/report/function_names.hpp"
+#include "client/policy/series.hpp"
 #include "common/text/format.hpp"
 #include "common/text/text.hpp"
 
@@ -45,7 +46,8 @@ std::string why_no_gain(const Summary& summary) {
 }
 
 bool has_window(const CallSite& site) {
-  return site.step == CallSite::Step::waits && 4 * site.window >= site.duration;
+  return site.step == CallSite::Step::waits &&
+         policy::Series::Estimate{site.duration, site.window}.has_window();
 }
 
 std::string change_for_blocking(const CallSite& site) {

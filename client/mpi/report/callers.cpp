@@ -32,7 +32,7 @@ CodeAddress locate(uintptr_t instruction) {
 }
 
 bool is_between_program_and_mpi(const std::string& object) {
-  const std::string_view name = std::string_view(object).substr(object.rfind('/') + 1);
+  const std::string_view name = file_name(object);
   for (const char* start : {"libmpi", "libopen_mpi", "libfmpich", "mca_", "libmca_"}) {
     if (name.starts_with(start) && name.find(".so") != std::string_view::npos) return true;
   }

@@ -8,6 +8,7 @@
 #include <cerrno>
 
 #include "common/sys/fd.hpp"
+#include "common/sys/file.hpp"
 #include "common/text/text.hpp"
 
 namespace dpuo::mpi {
@@ -35,10 +36,6 @@ constexpr Interpreter kInterpreters[] = {
     {"java", "-cp -classpath --class-path -p --module-path", ""},
 };
 
-std::string_view file_name_of(std::string_view path) {
-  return path.substr(path.rfind('/') + 1);
-}
-
 // As "python3.12" or "python3.13t".
 bool is_release_of(std::string_view program, std::string_view name) {
   return program == name ||
@@ -57,10 +54,10 @@ std::string_view script_of(const Interpreter& interpreter,
                            const std::vector<std::string_view>& words) {
   for (size_t i = 1; i < words.size(); ++i) {
     const std::string_view word = words[i];
-    if (word.starts_with("--file=")) return file_name_of(word.substr(word.find('=') + 1));
+    if (word.starts_with("--file=")) return file_name(word.substr(word.find('=') + 1));
     // These modules only run the script that follows.
     if (word == "mpi4py" || word.starts_with("mpi4py.") || word == "cProfile") continue;
-    if (!word.starts_with('-')) return file_name_of(word);
+    if (!word.starts_with('-')) return file_name(word);
     if (word == "-" || word == "--eval" || word == "--args" ||
         is_among(word, interpreter.with_code) ||
         is_among(word.substr(0, 2), interpreter.with_code)) {
@@ -74,7 +71,7 @@ std::string_view script_of(const Interpreter& interpreter,
 }  // namespace
 
 std::string program_name(const std::vector<std::string_view>& words) {
-  const std::string_view program = words.empty() ? "" : file_name_of(words.front());
+  const std::string_view program = words.empty() ? "" : file_name(words.front());
   for (const Interpreter& interpreter : kInterpreters) {
     if (!is_release_of(program, interpreter.name)) continue;
     const std::string_view script = script_of(interpreter, words);

@@ -6,6 +6,7 @@
 #include "client/mpi/report/advice.hpp"
 #include "client/mpi/report/function_names.hpp"
 #include "client/policy/counters.hpp"
+#include "common/sys/file.hpp"
 #include "common/text/format.hpp"
 #include "common/text/text.hpp"
 
@@ -93,12 +94,11 @@ std::string printable(std::string text) {
 }
 
 std::string describe_place(const NamedSite& site) {
-  const auto last_part = [](const std::string& path) { return path.substr(path.rfind('/') + 1); };
   const CodeAddress& address = site.calls.address;
   if (address.object.empty()) return "at an unknown place";
   const std::string where = site.place.file.empty()
-                                ? sformat("{}+{:#x}", last_part(address.object), address.offset)
-                                : sformat("{}:{}", last_part(site.place.file), site.place.line);
+                                ? sformat("{}+{:#x}", file_name(address.object), address.offset)
+                                : sformat("{}:{}", file_name(site.place.file), site.place.line);
   return printable(site.place.function.empty() ? "at " + where
                                                : sformat("in {} ({})", site.place.function, where));
 }
