@@ -79,6 +79,11 @@ int show_status(const std::string& hosts, bool json) {
   std::stable_sort(sorted.begin(), sorted.end(),
                    [](const Json& a, const Json& b) { return a.at("dpu") < b.at("dpu"); });
   json ? print_json("instances", sorted) : print(instance_table(sorted));
+  if (!json && hosts.empty() && sorted.empty()) {
+    tell_user(
+        "this is only for the host that you are on. Name others, as in: dpu-offload status "
+        "'node[1-4]'");
+  }
   return complete ? 0 : 1;
 }
 

@@ -19,6 +19,9 @@ metric_is() {
   run -0 user --node node1 dpu-offload status
   assert_output '^DPU +JOB +USER +SERVICE +STATE +PROCS +OPERATIONS +BYTES +CPU +MEMORY$'
   assert_output "^node1-bf +$job +alice +builtin +running +1 +3 +1.5 MiB +[0-9.]+ s +[0-9.]+ MiB\$"
+  refute_output 'Name others'
+  run -0 user dpu-offload status
+  assert_output 'only for the host that you are on. Name others'
   run -0 on login dpu-offload status --json 'node[1-2]'
   assert_equal "$(jq -c '[.version, (.instances[] | [.dpu, .operations, .pids[0]])]' <<<"$output")" \
     "[1,[\"node1-bf\",3,$(daemon_pids node1-bf)],[\"node2-bf\",3,$(daemon_pids node2-bf)]]"
