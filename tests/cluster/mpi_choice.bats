@@ -118,6 +118,14 @@ report_has() { jq -e "$1" "$SHARE/report.json" >/dev/null || fail "not $1:" "$(c
   assert_output 'no gain from offload: all ranks run on one node'
 }
 
+@test "advise counts partitioned sends and persistent scans at each start" {
+  MPI=mpich PMI=--mpi=pmi2
+  mpi_cases '-N2 --dpu-offload=advise' 2 partitions_and_scans
+  assert_output 'MPI_Psend_init +3 +12 KiB +4 KiB '
+  assert_output 'MPI_Scan_init +6 +3 KiB +1 KiB '
+  assert_output 'MPI_Exscan_init +6 +1.5 KiB +512 B '
+}
+
 @test "advise names the traffic that it cannot count" {
   check() {
     mpi_cases '-N2 --dpu-offload=advise' 2 uncountable_traffic

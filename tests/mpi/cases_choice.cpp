@@ -135,6 +135,39 @@ MPI_CASE(nothing_to_overlap) {
   MPI_Win_free(&window);
 }
 
+#if MPI_VERSION >= 4
+// Each request is started three times. Only rank 0 has anything to send.
+MPI_CASE(partitions_and_scans) {
+  constexpr int kPartitions = 4;
+  constexpr int kCount = 256;
+  const Ints out = message(kPartitions * kCount, 0);
+  Ints in(out.size());
+  Ints sums(kCount);
+  Ints sums_before(kCount);
+  std::vector<MPI_Request> requests(3);
+  const bool sends = rank_in() == 0;
+  if (sends) {
+    MPI_Psend_init(out.data(), kPartitions, kCount, MPI_INT, 1, 0, MPI_COMM_WORLD, MPI_INFO_NULL,
+                   requests.data());
+  } else {
+    MPI_Precv_init(in.data(), kPartitions, kCount, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_INFO_NULL,
+                   requests.data());
+  }
+  MPI_Scan_init(out.data(), sums.data(), kCount, MPI_INT, MPI_MAX, MPI_COMM_WORLD, MPI_INFO_NULL,
+                &requests[1]);
+  MPI_Exscan_init(out.data(), sums_before.data(), kCount / 2, MPI_INT, MPI_MAX, MPI_COMM_WORLD,
+                  MPI_INFO_NULL, &requests[2]);
+  for (int round = 0; round < 3; ++round) {
+    for (MPI_Request& request : requests) MPI_Start(&request);
+    if (sends) MPI_Pready_range(0, kPartitions - 1, requests[0]);
+    MPI_Waitall(3, requests.data(), MPI_STATUSES_IGNORE);
+  }
+  for (MPI_Request& request : requests) MPI_Request_free(&request);
+  EXPECT(sends || in == out);
+  EXPECT(sums.back() == out[kCount - 1]);
+}
+#endif
+
 // All that goes between its two ranks is of kinds whose bytes the report cannot count.
 MPI_CASE(uncountable_traffic) {
   const int own = rank_in();
