@@ -130,7 +130,7 @@ def application_tables(folder: Path) -> dict[str, Table]:
         percents = [
             [run.bound for run in runs["advise"]],
             [run.prediction for run in runs["advise"]],
-            [100 * (1 - ratio) for ratio in shares(runs, "offload")],
+            [100 * (1 - ratio) for ratio in shares(runs, "foreseen")],
         ]
         advice.append([name, spread(shares(runs, "advise")), *(spread(one, 0) for one in percents)])
     return {"applications": times, "advice": advice}

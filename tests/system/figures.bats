@@ -10,9 +10,9 @@ figures() { python3 "$BATS_TEST_DIRNAME/../../contrib/lib/figures.py" "$@"; }
 # applications OFFLOAD_RESULT
 applications() {
   printf 'halo,%s\n' host,1,4000000,100,0 eager,1,2500000,100,0 offload,1,2000000,5,95 \
-    advise,1,4040000,100,0 floor,1,1600000,0,0 >runs.csv
-  echo 'RESULT 600 1.5' | tee halo.host.1.log halo.floor.1.log halo.advise.1.log >halo.eager.1.log
-  echo "dpu-offload: offload could save at most 2.40 s of this run's 4.00 s (60%). The site's profile predicts 1.80 s, or 45%." \
+    advise,1,4040000,100,0 foreseen,1,2200000,5,95 floor,1,1600000,0,0 >runs.csv
+  echo 'RESULT 600 1.5' | tee halo.host.1.log halo.{floor,advise,foreseen}.1.log >halo.eager.1.log
+  echo "dpu-offload: offload could save at most 2.40 s of this run's 4.00 s (60%). The site's profile predicts 1.60 s, or 40%." \
     >>halo.advise.1.log
   echo "$1" >halo.offload.1.log
   run figures applications .
@@ -22,7 +22,7 @@ applications() {
   applications 'RESULT 600 1.5'
   assert_success
   assert_output '^\| halo \| 4\.00 .* \| 0\.40 .* \| 0\.62 .* \| 0\.50 .* \| 0\.80 .* \| 95% \|$'
-  assert_output '^\| halo \| 1\.01 .* \| 60 .* \| 45 .* \| 50 .* \|$'
+  assert_output '^\| halo \| 1\.01 .* \| 60 .* \| 40 .* \| 45 .* \|$'
 }
 
 @test "a run with another result, or with none, is refused" {
