@@ -8,7 +8,7 @@ load helpers/mpi
 setup_file() { cluster_up --nodes 3 --without-plugin node3; }
 
 # Makes Open MPI fetch keys on demand, so that PMIx cannot give the answer.
-lazy_pmix=--export=ALL,OMPI_MCA_pmix_base_collect_data=0,OMPI_MCA_pmix_base_async_modex=1
+lazy_pmix=--export=ALL,OMPI_MCA_pmix_base_collect_data=0
 
 # is_stopped NODE MPI
 is_stopped() { [[ $(on login ps -o state= -p "$(pids "$1" "mpi_cases.$2")" 2>/dev/null) == T ]]; }
@@ -48,6 +48,10 @@ is_stopped() { [[ $(on login ps -o state= -p "$(pids "$1" "mpi_cases.$2")" 2>/de
 @test "Open MPI offloads also where PMIx has not collected the keys" {
   MPI=openmpi PMI=--mpi=pmix mpi_cases "-w node1,node2 $lazy_pmix --dpu-offload" 4 wildcards exchange
   assert_exchanged 1 4 1024
+  # With no fence at all, Open MPI itself starts reliably only with one rank on a node.
+  MPI=openmpi PMI=--mpi=pmix mpi_cases "-w node1,node2 $lazy_pmix,OMPI_MCA_pmix_base_async_modex=1 --dpu-offload" \
+    2 wildcards exchange
+  assert_exchanged 1 2 1024
 }
 
 @test "ranks with different settings agree on the most cautious" {

@@ -9,7 +9,9 @@ load helpers/mpi
 # Longer than any time limit that the ranks could sensibly have for each other.
 DELAY=12
 # Makes Open MPI fetch keys on demand.
-LAZY=(OMPI_MCA_pmix_base_collect_data=0 OMPI_MCA_pmix_base_async_modex=1)
+LAZY=OMPI_MCA_pmix_base_collect_data=0
+# And skip its fence. It then starts reliably only with one rank on a node.
+NO_FENCE=OMPI_MCA_pmix_base_async_modex=1
 
 setup_file() {
   DEFAULT_FENCE=1 cluster_up --slurm-conf 'PartitionName=wide Nodes=ALL OverSubscribe=FORCE:8'
@@ -63,7 +65,7 @@ stopped_ranks() { assert_equal "$(sandbox ps | awk '$4 == "T"' | wc -l)" "$1"; }
   }
   for_each_mpi check
   # Here no fence waits for the other node.
-  start env "${LAZY[@]}" srun --mpi=pmix ./with 1 "sleep $DELAY" exchange.openmpi
+  start env $LAZY $NO_FENCE srun --mpi=pmix ./with 1 "sleep $DELAY" exchange.openmpi
   wait_until 120 stopped_ranks 6
   sleep $DELAY
   sandbox ps | awk '$4 == "T" { print $2 }' | on login xargs kill -CONT
@@ -100,7 +102,7 @@ stopped_ranks() { assert_equal "$(sandbox ps | awk '$4 == "T"' | wc -l)" "$1"; }
     assert_output 'on the hosts: (node2: )?rank 2 runs without the MPI interposer'
   }
   for_each_mpi check
-  MPI=openmpi check "${LAZY[@]}"
+  MPI=openmpi check $LAZY
 }
 
 @test "a rank without the interposer may have ended before the others ask about it" {
