@@ -111,7 +111,7 @@ std::pair<bool, Reason> Series::choose_on_host() const {
   if (!is_warm()) return {kHost, reason_};
   const bool knows_dpu = dpu && !is_outdated(*dpu);
   if (knows_dpu && dpu_is_better(*dpu, host)) return {kDpu, Reason::loses_less};
-  if (!host.has_window()) return {kHost, Reason::no_window};
+  if (!may_win_alone_ && !host.has_window()) return {kHost, Reason::no_window};
   if (knows_dpu) {
     const bool looks_again = can_afford(std::max(dpu->lost, host.lost));
     return looks_again ? std::pair(kDpu, Reason::looking) : std::pair(kHost, Reason::loses_less);

@@ -54,7 +54,29 @@ TEST(Series, ABlockingCollectiveKeepsADpuThatIsAFifthFasterAndLeavesASlowerOne) 
   Series faster(std::nullopt, /*may_win_alone=*/true);
   EXPECT_GE((Machine{10 * kMillisecond, 8 * kMillisecond}.run(faster, 1000, 0)), 970);
   Series slower(std::nullopt, /*may_win_alone=*/true);
-  EXPECT_EQ(Machine(kSlowLink).run(slower, 1000, 0), 2);
+  Machine machine = kFastLink;
+  EXPECT_EQ(machine.run(slower, 100, 0), 2);
+  EXPECT_EQ(slower.reason(), Series::Reason::loses_less);
+  EXPECT_LE(machine.run(slower, 10'000, 0) * 2, 10'000 * 2 / 100) << "each adds two calls' time";
+}
+
+TEST(Series, ABlockingCollectiveComesBackAfterALateRankHasSpoiltItsFirstCalls) {
+  Series series(std::nullopt, /*may_win_alone=*/true);
+  for (int call = 0; call < 2; ++call) {
+    series.add(true, 300 * kMillisecond, 0);
+    series.review(series.take_timing(), 1);
+  }
+  Machine machine{10 * kMillisecond, 5 * kMillisecond};
+  EXPECT_EQ(machine.run(series, 100, 0), 0);
+  machine.run(series, 3000, 0);
+  EXPECT_GE(machine.run(series, 1000, 0), 970);
+}
+
+TEST(Series, ABlockingCollectiveFollowsItsProfileUntilTheHostLosesMoreThanTheDpuWould) {
+  Series series(Forecast{kFastLink.host, kFastLink.dpu, false}, /*may_win_alone=*/true);
+  EXPECT_EQ(Machine(kFastLink).run(series, 1000, 0), 0);
+  EXPECT_EQ(series.reason(), Series::Reason::profile);
+  EXPECT_GE((Machine{10 * kMillisecond, kFastLink.dpu}.run(series, 1000, 0)), 970);
 }
 
 TEST(Series, AWindowThatOpensLaterBringsTheDpuBack) {
