@@ -118,10 +118,19 @@ report_has() { jq -e "$1" "$SHARE/report.json" >/dev/null || fail "not $1:" "$(c
   assert_output 'no gain from offload: all ranks run on one node'
 }
 
+@test "advise promises nothing for large receives whose messages would stay on the host" {
+  MPI=mpich PMI=--mpi=pmi2
+  mpi_cases '-N2 --dpu-offload=advise' 2 synchronous_to_a_window
+  assert_output 'no gain from offload: [0-9]+% of the bytes between nodes stay on the hosts: synchronous'
+  assert_output 'What it receives stays on the host'
+  refute_output '[Tt]ry --dpu-offload'
+}
+
 @test "advise counts partitioned sends and persistent scans at each start" {
   MPI=mpich PMI=--mpi=pmi2
   mpi_cases '-N2 --dpu-offload=advise' 2 partitions_and_scans
   assert_output 'MPI_Psend_init +3 +12 KiB +4 KiB '
+  assert_output 'MPI_Precv_init +3 +0 B '
   assert_output 'MPI_Scan_init +6 +3 KiB +1 KiB '
   assert_output 'MPI_Exscan_init +6 +1.5 KiB +512 B '
 }
@@ -175,10 +184,12 @@ report_has() { jq -e "$1" "$SHARE/report.json" >/dev/null || fail "not $1:" "$(c
   for node in node1 node2; do
     edit $node /etc/dpu-offload/site.toml "/^version/a defaults.profile = \"$SHARE/profile.toml\""
   done
-  run -0 user srun "$PMI" -N2 --dpu-offload=advise,report-file=report.json "lose_time.$MPI"
+  run -0 user srun "$PMI" -N2 --dpu-offload=advise,report-file=report.json "lose_time.$MPI" standard
   assert_output "The site's profile predicts .* Try .*--dpu-offload=blocking=on\\.\$"
   # The rest of each wait is for a late rank.
   report_has '[.predicted_seconds_to_gain, .predicted_seconds_to_gain_blocking] == [0.001, 0.003]'
+  run -0 user srun "$PMI" -N2 --dpu-offload=advise,report-file=report.json "lose_time.$MPI"
+  report_has '[.predicted_seconds_to_gain, .predicted_seconds_to_gain_blocking] == [0, 0.003]'
 }
 
 @test "a job that asked and offloaded nothing is told so, and a file that cannot be written is named" {

@@ -135,6 +135,22 @@ MPI_CASE(nothing_to_overlap) {
   MPI_Win_free(&window);
 }
 
+// The receiver has a window, and then waits as long again.
+MPI_CASE(synchronous_to_a_window) {
+  constexpr int kWindowUs = 200'000;
+  Ints data = message(kMebibyte, rank_in());
+  if (rank_in() == 0) {
+    usleep(2 * kWindowUs);
+    MPI_Ssend(data.data(), kMebibyte, MPI_INT, 1, 0, MPI_COMM_WORLD);
+    return;
+  }
+  MPI_Request request = MPI_REQUEST_NULL;
+  MPI_Irecv(data.data(), kMebibyte, MPI_INT, 0, 0, MPI_COMM_WORLD, &request);
+  usleep(kWindowUs);
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
+  EXPECT(data == message(kMebibyte, 0));
+}
+
 #if MPI_VERSION >= 4
 // Each request is started three times. Only rank 0 has anything to send.
 MPI_CASE(partitions_and_scans) {

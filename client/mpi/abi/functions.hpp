@@ -161,6 +161,7 @@
   X(Iexscan_c, 7)                           \
   X(Exscan_init_c, 8)                       \
   X(Psend_init, 9)                          \
+  X(Precv_init, 9)                          \
   X(File_open, 5)                           \
   X(Comm_idup_with_info, 4)                 \
   X(Isendrecv, 12)                          \

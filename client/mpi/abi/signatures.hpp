@@ -211,6 +211,7 @@
 
 #define DPUO_ABI_MPI_4_FUNCTIONS(X)                                                              \
   DPUO_ABI_SIZED_FUNCTIONS(X, _c, MPI_Count, MPI_Aint)                                           \
+  X(Precv_init, void*, int, MPI_Count, MPI_Datatype, int, int, MPI_Comm, MPI_Info, MPI_Request*) \
   X(Psend_init, const void*, int, MPI_Count, MPI_Datatype, int, int, MPI_Comm, MPI_Info,         \
     MPI_Request*)                                                                                \
   X(Precv_init, void*, int, MPI_Count, MPI_Datatype, int, int, MPI_Comm, MPI_Info, MPI_Request*) \

@@ -62,11 +62,15 @@ std::string change_for_blocking(const CallSite& site) {
       is_message ? "MPI_Isend and MPI_Irecv" : function_name(call->first, Form::non_blocking));
 }
 
-std::string change_for_large(const CallSite& site) {
+std::string change_for_large(const CallSite& site, const Measurements& measured) {
+  const auto call = kind_of_function(site.posted_by);
+  if (call && call->first == Kind::recv && !measured.has_bytes_for_dpu())
+    return "What it receives stays on the host. Send large messages, with MPI_Isend.";
   if (site.step == CallSite::Step::blocks) return change_for_blocking(site);
-  if (site.step == CallSite::Step::posts)
-    return "The post itself takes this time. Post fewer and larger requests, or make them "
-           "persistent.";
+  if (site.step == CallSite::Step::posts) {
+    return sformat("The post itself takes this time. Post fewer and larger requests{}.",
+                   call && call->second == Form::persistent ? "" : ", or make them persistent");
+  }
   if (!has_window(site)) return "Post earlier or wait later, and compute in between.";
   return site.route == Route::advising
              ? "A DPU could move this data during the window: try --dpu-offload."
@@ -104,12 +108,12 @@ std::string verdict_of(const Summary& summary) {
                                     : sformat(" Try {}.", join(options, ", and then ")));
 }
 
-std::string change_for(const CallSite& site) {
+std::string change_for(const CallSite& site, const Measurements& measured) {
   switch (site.route) {
     case Route::dpu:
     case Route::advising:
     case Route::blocking:
-      return change_for_large(site);
+      return change_for_large(site, measured);
     case Route::small:
       if (has_window(site) && site.largest >= kSmallestUsefulSize)
         return sformat("This is below min-size, but has a window: try {}.", kLowerMinSize);

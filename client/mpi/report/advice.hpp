@@ -9,6 +9,6 @@ namespace dpuo::mpi {
 std::string verdict_of(const Summary& summary);
 
 // What would make a call site lose less.
-std::string change_for(const CallSite& site);
+std::string change_for(const CallSite& site, const Measurements& measured);
 
 }  // namespace dpuo::mpi

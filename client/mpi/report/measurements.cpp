@@ -59,4 +59,9 @@ uint64_t Measurements::inter_node_bytes() const {
                          uint64_t{0});
 }
 
+bool Measurements::has_bytes_for_dpu() const {
+  return inter_node_bytes_by_route[static_cast<size_t>(Route::dpu)] != 0 ||
+         inter_node_bytes_by_route[static_cast<size_t>(Route::advising)] != 0;
+}
+
 }  // namespace dpuo::mpi

@@ -91,6 +91,9 @@ struct Measurements {
   // Afterwards both lists begin with what took most time, and only kMaxSites sites are left.
   void add(const Measurements& other);
   [[nodiscard]] uint64_t inter_node_bytes() const;
+  // A receive cannot see its sender's route, so it counts as fit for the DPU whenever its buffer is
+  // large. Only the senders' bytes show whether anything is.
+  [[nodiscard]] bool has_bytes_for_dpu() const;
 };
 
 // Measurements climb a tree of ranks to rank 0. It is flat, so that they arrive fresh.

@@ -152,14 +152,15 @@ Measurements Report::gather() {
   return sum;
 }
 
-Summary Report::summarise(const Measurements& measured) {
+Summary Report::summarise(Measurements measured) {
+  if (!measured.has_bytes_for_dpu()) measured.gains.overlap_as_set = measured.gains.predicted = 0;
   return {.is_advice = runtime_.rules.advises,
           .has_profile = !runtime_.profile.rows.empty(),
           .ranks = runtime_.host_of.size(),
           .nodes = runtime_.hosts,
           .min_size = runtime_.rules.min_size,
           .seconds = std::chrono::duration<double>(Clock::now() - began_).count(),
-          .measured = measured};
+          .measured = std::move(measured)};
 }
 
 std::vector<std::string> Report::gather_routes(const Summary& summary,

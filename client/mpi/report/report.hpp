@@ -28,7 +28,7 @@ class Report {
   std::vector<std::string> gather_routes(const Summary& summary, client::Session* session) const;
   // The relay's thread calls these three, for as long as it lives.
   Measurements measure();
-  Summary summarise(const Measurements& measured);
+  Summary summarise(Measurements measured);
   void write_file(const Summary& summary);
 
   Runtime& runtime_;

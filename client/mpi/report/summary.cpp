@@ -146,7 +146,7 @@ Json sites_as_json(const Summary& summary) {
                      {"largest_bytes", calls.largest},
                      {"seconds_lost", to_seconds(calls.lost)},
                      {"window_seconds", mean_seconds(calls.window, calls.samples)},
-                     {"change", change_for(calls)}});
+                     {"change", change_for(calls, summary.measured)}});
   }
   return sites;
 }
@@ -248,7 +248,7 @@ std::vector<std::string> describe_sites(const Summary& summary) {
                 calls.posted_by == calls.function ? "" : " for " + calls.posted_by,
                 describe_place(site), format_seconds(to_seconds(calls.lost)),
                 calls.step == CallSite::Step::waits ? "a window of " + window : "no window"));
-    lines.push_back("    " + change_for(calls));
+    lines.push_back("    " + change_for(calls, summary.measured));
   }
   return lines;
 }

@@ -76,6 +76,15 @@ TEST(Verdict, FollowsThePrediction) {
             bound + "The site's profile predicts 1.00 s, or 10%. Try --dpu-offload.");
 }
 
+TEST(Changes, OnlyARequestThatIsNotPersistentIsToldToBe) {
+  Measurements measured;
+  measured.inter_node_bytes_by_route[static_cast<size_t>(Route::advising)] = 1;
+  CallSite site{.posted_by = "MPI_Irecv", .step = CallSite::Step::posts, .route = Route::advising};
+  EXPECT_PRED2(holds, change_for(site, measured), "requests, or make them persistent.");
+  site.posted_by = "MPI_Recv_init";
+  EXPECT_PRED2(holds, change_for(site, measured), "Post fewer and larger requests.");
+}
+
 TEST(Tables, KeepTheirColumnsApartAndShareTheirNames) {
   const std::string name = "MPI_Reduce_scatter_block_init_c";
   const Summary summary = advice_for(
