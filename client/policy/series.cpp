@@ -63,9 +63,14 @@ void Series::learn(const Timing& all, uint64_t ranks) {
   elapsed_ += (all.lost + all.window) / ranks;
 }
 
+// Only computation can hide the DPU's time, unless the user has let blocking calls try it.
+bool Series::may_gain(const Estimate& call) const {
+  return may_win_alone_ || call.has_window();
+}
+
 // Where the two are close, or nothing can hide the DPU's time, the host MPI is the safer choice.
 bool Series::dpu_is_better(const Estimate& dpu, const Estimate& host) const {
-  return 100 * dpu.lost < (may_win_alone_ || host.has_window() ? 95 : 60) * host.lost;
+  return 100 * dpu.lost < (may_gain(host) ? 95 : 60) * host.lost;
 }
 
 bool Series::is_warm() const {
@@ -88,8 +93,7 @@ std::pair<bool, Reason> Series::choose_on_dpu() const {
   const Estimate& dpu = *estimate(kDpu);
   const std::optional<Estimate>& host = estimate(kHost);
   if (is_hidden(dpu)) return {kDpu, Reason::hidden};
-  if (!may_win_alone_ && !dpu.has_window() && (!host || is_outdated(*host)))
-    return {kHost, Reason::no_window};
+  if (!may_gain(dpu) && (!host || is_outdated(*host))) return {kHost, Reason::no_window};
   if (!is_warm()) return {kDpu, reason_};
   if (host && !is_outdated(*host)) {
     if (!dpu_is_better(dpu, *host)) return {kHost, Reason::loses_less};
@@ -111,7 +115,7 @@ std::pair<bool, Reason> Series::choose_on_host() const {
   if (!is_warm()) return {kHost, reason_};
   const bool knows_dpu = dpu && !is_outdated(*dpu);
   if (knows_dpu && dpu_is_better(*dpu, host)) return {kDpu, Reason::loses_less};
-  if (!may_win_alone_ && !host.has_window()) return {kHost, Reason::no_window};
+  if (!may_gain(host)) return {kHost, Reason::no_window};
   if (knows_dpu) {
     const bool looks_again = can_afford(std::max(dpu->lost, host.lost));
     return looks_again ? std::pair(kDpu, Reason::looking) : std::pair(kHost, Reason::loses_less);

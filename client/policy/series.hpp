@@ -56,6 +56,7 @@ class Series {
 
  private:
   void learn(const Timing& all, uint64_t ranks);
+  [[nodiscard]] bool may_gain(const Estimate& call) const;
   [[nodiscard]] bool dpu_is_better(const Estimate& dpu, const Estimate& host) const;
   [[nodiscard]] bool is_warm() const;
   [[nodiscard]] bool is_outdated(const Estimate& other) const;

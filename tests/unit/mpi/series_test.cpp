@@ -53,6 +53,8 @@ TEST(Series, CallsWithNoWindowLeaveTheDpuAfterOneAndStayAway) {
 TEST(Series, ABlockingCollectiveKeepsADpuThatIsAFifthFasterAndLeavesASlowerOne) {
   Series faster(std::nullopt, /*may_win_alone=*/true);
   EXPECT_GE((Machine{10 * kMillisecond, 8 * kMillisecond}.run(faster, 1000, 0)), 970);
+  Series hardly_slower(std::nullopt, /*may_win_alone=*/true);
+  EXPECT_EQ(Machine(kSlowLink).run(hardly_slower, 100, 0), 2);
   Series slower(std::nullopt, /*may_win_alone=*/true);
   Machine machine = kFastLink;
   EXPECT_EQ(machine.run(slower, 100, 0), 2);
