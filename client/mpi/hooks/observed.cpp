@@ -135,9 +135,7 @@ void install_observed(const Loader& loader) {
   DPUO_SCAN(Scan, Iscan);
   DPUO_SCAN(Exscan, Iexscan);
   DPUO_HOOK(loader, Psend_init, send_in_partitions);
-  DPUO_HOOK(loader, Precv_init,
-            only_timed<&Host::Precv_init, void*, int, MPI_Count, MPI_Datatype, int, int, MPI_Comm,
-                       MPI_Info, MPI_Request*>);
+  DPUO_ONLY_TIMED(Precv_init)
   // Only so that the report can tell that it has left MPI-IO out.
   DPUO_HOOK(loader, File_open,
             only_timed<&Host::File_open, MPI_Comm, const char*, int, MPI_Info, void*>);
